@@ -1,0 +1,1 @@
+"""Synthetic people, training stages and evaluation for Bodycast's networks."""
