@@ -1,0 +1,1 @@
+"""How they are rendered: cameras, paint, light and the signed distance."""

@@ -1,0 +1,50 @@
+"""One training picture with its labels, and its file. Lengths are those of `bodycast.photo.frustum`."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from bodycast.formats.atomic import replacing
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The per-pixel arrays list only the mask's pixels, in reading order, which saves three quarters."""
+
+    mask: np.ndarray
+    """(H, W) bool."""
+    colors: np.ndarray
+    """(N, 3) uint8 sRGB."""
+    normals: np.ndarray
+    """(N, 3) int8 in camera axes, times 127."""
+    depths: np.ndarray
+    """(N, 2) float16: the nearest and the farthest surface."""
+    points: np.ndarray
+    """(P, 4) float16: x, y, z and the signed distance, which is negative inside."""
+    scene: np.ndarray
+    """(6,) float32, as `bodycast.photo.scene.Scene.to_vector`."""
+
+    def save(self, path: Path) -> None:
+        arrays = {f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)}
+        with replacing(path) as temporary:
+            metadata = {"format_version": str(FORMAT_VERSION)}
+            save_file(arrays | {"mask": np.packbits(self.mask, axis=1)}, temporary, metadata)
+
+    @staticmethod
+    def load(path: Path) -> "Sample":
+        arrays = load_file(path)
+        return Sample(**arrays | {"mask": np.unpackbits(arrays["mask"], axis=1).view(bool)})
+
+    def dense(self, values: np.ndarray) -> np.ndarray:
+        """One of the per-pixel arrays as an (H, W, C) picture, zero outside the mask."""
+        picture = np.zeros((*self.mask.shape, values.shape[1]), values.dtype)
+        picture[self.mask] = values
+        return picture
+
+
+def sample_files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("[0-9]*.safetensors"))
