@@ -1,0 +1,1 @@
+"""Finding people in pictures: keypoints and masks."""

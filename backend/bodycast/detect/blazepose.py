@@ -1,0 +1,136 @@
+"""Google's BlazePose: a detector that proposes regions, and a model that reads one person from each."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from scipy.special import expit
+
+from bodycast.detect.crops import Box, Pyramid, Region
+
+KEYPOINTS = 33
+NOSE, SHOULDERS, HIPS, KNEES, ANKLES = 0, [11, 12], [23, 24], [25, 26], [27, 28]
+SURE = 0.6
+"""A `Pose.certainty` that only a well-framed person reaches."""
+_DETECTOR_SIZE, _POSE_SIZE = 224, 256
+_ANCHORS = np.concatenate(
+    [
+        (np.indices((cells, cells))[::-1].reshape(2, -1).T.repeat(count, axis=0) + 0.5) / cells
+        for cells, count in ((28, 2), (14, 2), (7, 6))
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Pose:
+    keypoints: np.ndarray
+    """(33, 2) picture pixels, in BlazePose's order. Those of a cropped person lie outside the picture."""
+    inside: np.ndarray
+    """(33,) whether each keypoint lies in the picture."""
+    visibility: np.ndarray
+    """(33,) probability that each keypoint is in view and not hidden."""
+    confidence: np.ndarray
+    """(33,) height of each keypoint's heat map, from 0 to 1."""
+    score: float
+    """Probability that `region` holds a person."""
+    region: Region
+    next_region: Region
+    """Where the model would rather have looked, and where to look in the next frame."""
+    mask_logits: np.ndarray
+    """(256, 256) over `region`, positive on the person."""
+
+    @property
+    def certainty(self) -> float:
+        """From 0 to 1, how clearly the keypoints show. `score` is near 1 for many objects; this is not."""
+        return float((self.confidence * self.visibility)[self.inside].sum() / max(self.inside.sum(), 13))
+
+    def logits(self, box: Box, size: tuple[int, int]) -> np.ndarray:
+        """`mask_logits` over a box of the picture, resampled to `size` (width, height)."""
+        scale = np.divide(size, (box.width, box.height))
+        matrix = self.region.to_picture(_POSE_SIZE)
+        matrix[:, 2] += 0.5 - np.array([box.left, box.top])
+        matrix *= scale[:, None]
+        matrix[:, 2] -= 0.5
+        return cv2.warpAffine(self.mask_logits, matrix, size, borderValue=(-20,))
+
+
+class BlazePose:
+    """Runs on one CPU thread, and must not be shared between threads."""
+
+    def __init__(self, folder: Path) -> None:
+        self._detector = _Network(folder / "pose_detection.tflite")
+        self._landmarks = _Network(folder / "pose_landmark_heavy.tflite")
+
+    def detect(self, picture: Pyramid, window: Region, threshold: float) -> list[tuple[float, Region]]:
+        """A score and a whole-body region for each head that the detector sees in `window`."""
+        offsets, logits = self._detector(picture.crop(window, _DETECTOR_SIZE) * 2 - 1)
+        scores = expit(logits[:, 0])
+        likely = scores > threshold
+        scores, offsets = scores[likely], offsets[likely].reshape(-1, 6, 2) / _DETECTOR_SIZE
+        points = offsets + _ANCHORS[likely, None]
+        heads, head_sizes = points[:, 0], offsets[:, 1].max(axis=1)
+        found, left = [], np.ones(len(scores), bool)
+        for best in np.argsort(-scores):
+            if left[best]:
+                same = left & (np.linalg.norm(heads - heads[best], axis=1) <= abs(head_sizes[best]) / 2)
+                centre, tip = window.place(np.average(points[same, 2:4], axis=0, weights=scores[same]))
+                found.append((float(scores[best]), Region.around(centre, tip)))
+                left &= ~same
+        return found
+
+    def pose(self, picture: Pyramid, region: Region) -> Pose:
+        """The person in the middle of `region`, if `score` says that there is one."""
+        landmarks, score, mask, heat, _ = self._landmarks(picture.crop(region, _POSE_SIZE))
+        landmarks = landmarks.reshape(-1, 5)
+        refined, confidence = refine(landmarks[:, :2] / _POSE_SIZE, heat)
+        points = region.place(refined)
+        return Pose(
+            keypoints=points[:KEYPOINTS],
+            inside=((points >= 0) & (points < (picture.width, picture.height))).all(axis=1)[:KEYPOINTS],
+            visibility=expit(landmarks[:KEYPOINTS, 3]),
+            confidence=confidence[:KEYPOINTS],
+            score=float(score[0]),
+            region=region,
+            next_region=Region.around(points[KEYPOINTS], points[KEYPOINTS + 1]),
+            mask_logits=mask[..., 0].clip(-20, 20),
+        )
+
+
+@cache
+def load_blazepose(folder: Path) -> BlazePose:
+    return BlazePose(folder)
+
+
+def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tuple[np.ndarray, np.ndarray]:
+    """Move (K, 2) points in 0..1 to the centroids of nearby peaks in their (S, S, K) heat maps.
+
+    Also returns the (K,) heights of those peaks. A point without a clear peak stays where it is.
+    """
+    size = len(heat_logits)
+    cells = np.indices((size, size))[::-1].transpose(1, 2, 0)
+    refined, peaks = points.astype(np.float64), np.zeros(len(points))
+    for index, point in enumerate(points):
+        x, y = np.floor(point * size).astype(int)
+        if 0 <= x < size and 0 <= y < size:
+            near = np.s_[max(y - radius, 0) : y + radius + 1, max(x - radius, 0) : x + radius + 1]
+            weights = expit(heat_logits[near][..., index])
+            peaks[index] = weights.max()
+            if peaks[index] > 0.5:
+                refined[index] = np.tensordot(weights, cells[near], 2) / weights.sum() / size
+    return refined, peaks
+
+
+class _Network:
+    def __init__(self, path: Path) -> None:
+        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+        self._interpreter.allocate_tensors()
+        self._input = self._interpreter.get_input_details()[0]["index"]
+        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
+
+    def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
+        self._interpreter.set_tensor(self._input, picture[None])
+        self._interpreter.invoke()
+        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]

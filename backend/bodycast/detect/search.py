@@ -1,0 +1,122 @@
+"""Everybody in a picture. The detector keys on faces, so blind guesses back it up."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bodycast.detect.blazepose import SURE, BlazePose, Pose
+from bodycast.detect.crops import Box, Pyramid, Region
+
+_MAP_SIDE = 384
+_SMALLEST_REGION = 48
+_LOOKS, _LOOKS_PER_PERSON, _LOOKS_FOR_ANYBODY, _MOST_PEOPLE = 35, 15, 30, 12
+"""The search's budget, in runs of the landmark model. The third is extra while nobody is found."""
+_PROMISE = (0.0, 0.12, 0.2, 0.28, 0.35, 0.35)
+"""The certainty at each look that earns a region the next one."""
+_PERSON = 0.42
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    pose: Pose
+    mask: np.ndarray
+    """Of the whole picture, `_MAP_SIDE` long."""
+
+
+def find_people(rgb: np.ndarray, model: BlazePose, wanted: int = 1) -> list[Pose]:
+    """People by falling area, leaving out figures much too small to be among the first `wanted`."""
+    picture = Pyramid(rgb)
+    search = _Search(picture, model, wanted)
+    longest = max(picture.width, picture.height)
+    for zoom, largest in ((1, 20), (2, 1.2), (4, 0.5)):
+        if search.matters(largest * longest):
+            windows = _windows(picture, longest / zoom, step=(0.7, 0.7), overhang=0)
+            detections = [found for window in windows for found in model.detect(picture, window, 0.45)]
+            detections.sort(key=lambda found: -found[0])
+            for region in [region for _, region in detections if region.side < largest * longest][:12]:
+                search.follow(region)
+    for zoom in (0.9, 1.5, 2.5, 4):
+        for region in _windows(picture, longest / zoom, step=(0.3, 0.4), overhang=0.15):
+            if not search.covers(region):
+                search.follow(region)
+    return [person.pose for person in search.people]
+
+
+def _windows(picture: Pyramid, side: float, step: tuple[float, float], overhang: float) -> list[Region]:
+    """Upright squares over the picture, central ones first. Step and overhang are shares of `side`."""
+
+    def offsets(length: int, share: float, overhang: float) -> np.ndarray:
+        reach = max(length / 2 - side * (0.5 - overhang), 0)
+        gaps = int(np.ceil(2 * reach / (side * share) - 0.5))
+        return np.linspace(-reach, reach, gaps + 1) if gaps > 0 else np.zeros(1)
+
+    # People are narrower than they are tall, so they stand nearer to the sides than to the top.
+    columns, rows = offsets(picture.width, step[0], 2 * overhang), offsets(picture.height, step[1], overhang)
+    grid = sorted(((x, y) for x in columns for y in rows), key=lambda offset: np.hypot(*offset))
+    return [Region((picture.width - 1) / 2 + x, (picture.height - 1) / 2 + y, side) for x, y in grid]
+
+
+class _Search:
+    def __init__(self, picture: Pyramid, model: BlazePose, wanted: int) -> None:
+        self._picture, self._model, self._wanted = picture, model, wanted
+        self._whole = Box(0, 0, picture.width, picture.height)
+        self._map_size = self._whole.fitted(_MAP_SIDE)
+        self._looks = _LOOKS + _LOOKS_PER_PERSON * min(wanted, _MOST_PEOPLE)
+        self.people: list[_Candidate] = []
+        """Largest first."""
+
+    def matters(self, side: float) -> bool:
+        """Whether somebody in a region of this size could be among the wanted."""
+        if len(self.people) < self._wanted:
+            return side >= _SMALLEST_REGION
+        return side >= 0.62 * min(self.people[self._wanted - 1].pose.region.side, self._whole.longest)
+
+    def covers(self, region: Region) -> bool:
+        """Whether the middle of `region` lies on somebody who is known well."""
+        column, row = (self._whole.relative(np.array([region.x, region.y])) * self._map_size).astype(int)
+        return any(person.pose.certainty > SURE and person.mask[row, column] for person in self.people)
+
+    def follow(self, region: Region) -> None:
+        """Let the model move the region until it rests on a person, loses them or meets a known one."""
+        best: Pose | None = None
+        for look, promise in enumerate(_PROMISE):
+            spent = self._looks <= (0 if self.people else -_LOOKS_FOR_ANYBODY)
+            if spent or not self.matters(region.side * (1.3 if look else 1)) or self._known(region):
+                break
+            self._looks -= 1
+            pose = self._model.pose(self._picture, region)
+            certainty = pose.certainty
+            if pose.score < (0.2 if look else 0.02) or certainty < promise:
+                break
+            moved = pose.next_region
+            # The model can settle on an upper body while the legs are in the picture.
+            reach = np.linalg.norm(pose.keypoints[pose.inside] - (moved.x, moved.y), axis=1).max(initial=0)
+            moved = replace(moved, side=max(moved.side, 2.2 * reach))
+            if look and pose.score > 0.8 and certainty > (best.certainty if best else _PERSON):
+                best = pose
+            if look and certainty > SURE and _distance(region, moved) < 0.06:
+                break
+            region = moved
+        if best:
+            self._add(best)
+
+    def _known(self, region: Region) -> bool:
+        sure = (person.pose.next_region for person in self.people if person.pose.certainty > SURE)
+        return any(np.hypot(known.x - region.x, known.y - region.y) < 0.06 * known.side for known in sure)
+
+    def _add(self, pose: Pose) -> None:
+        """Keep `pose` unless it is a worse view of somebody known."""
+        mask = pose.logits(self._whole, self._map_size) > 0
+        others = []
+        for known in self.people:
+            if (mask & known.mask).sum() < 0.6 * min(mask.sum(), known.mask.sum()):
+                others.append(known)
+            elif known.pose.certainty * known.mask.sum() ** 0.25 >= pose.certainty * mask.sum() ** 0.25:
+                return
+        if mask.any():
+            others.append(_Candidate(pose, mask))
+            self.people = sorted(others, key=lambda person: -int(person.mask.sum()))
+
+
+def _distance(a: Region, b: Region) -> float:
+    return float(np.hypot(a.x - b.x, a.y - b.y) + abs(a.side - b.side)) / a.side
