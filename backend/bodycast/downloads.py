@@ -71,14 +71,15 @@ TIMEOUT_SECONDS = 15
 def hub_folder(repo_id: str, progress: Progress = silent) -> Path:
     """The folder to give `from_pretrained` for one of `HUB_MODELS`."""
     model, name = HUB_MODELS[repo_id], repo_id.split("/")[1]
-    if folder := _users_folder(name, list(model.file_sizes)):
-        return folder
+    if named := _users_folder(name, list(model.file_sizes)):
+        return named
     for filename, size in model.file_sizes.items():
         path = cached_file(repo_id, filename, revision=model.revision)
         if not isinstance(path, str) or Path(path).stat().st_size != size:
             _require_online(name)
             path = _from_hub(repo_id, filename, progress)
-    return Path(path).parent
+        folder = Path(path).parent
+    return folder
 
 
 def blazepose_folder(progress: Progress = silent) -> Path:

@@ -89,7 +89,7 @@ class BlazePose:
         points = region.place(refined)
         return Pose(
             keypoints=points[:KEYPOINTS],
-            inside=((points >= 0) & (points < (picture.width, picture.height))).all(axis=1)[:KEYPOINTS],
+            inside=np.all((points >= 0) & (points < (picture.width, picture.height)), axis=1)[:KEYPOINTS],
             visibility=expit(landmarks[:KEYPOINTS, 3]),
             confidence=confidence[:KEYPOINTS],
             score=float(score[0]),

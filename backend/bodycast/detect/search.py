@@ -35,8 +35,8 @@ def find_people(rgb: np.ndarray, model: BlazePose, wanted: int = 1) -> list[Pose
             detections.sort(key=lambda found: -found[0])
             for region in [region for _, region in detections if region.side < largest * longest][:12]:
                 search.follow(region)
-    for zoom in (0.9, 1.5, 2.5, 4):
-        for region in _windows(picture, longest / zoom, step=(0.3, 0.4), overhang=0.15):
+    for side in longest / np.array([0.9, 1.5, 2.5, 4]):
+        for region in _windows(picture, side, step=(0.3, 0.4), overhang=0.15):
             if not search.covers(region):
                 search.follow(region)
     return [person.pose for person in search.people]

@@ -39,7 +39,11 @@ def read_mask(path: str | Path, shape: tuple[int, ...]) -> np.ndarray:
         mask = alpha >= 128
     else:
         wide = image.mode in _WIDE_MODES
-        level = np.nan_to_num(np.asarray(image)) if wide else np.asarray(image.convert("RGB")).max(axis=2)
+        level = (
+            np.nan_to_num(np.asarray(image))
+            if wide
+            else np.asarray(image.convert("RGBA"))[..., :3].max(axis=2)
+        )
         labels = image.mode != "F" and level.max() <= _HIGHEST_LABEL
         mask = level > (0 if labels else level.max() / 2)
     if not mask.any():
@@ -79,12 +83,11 @@ def _alpha(image: Image.Image) -> np.ndarray | None:
 
 def _srgb(image: Image.Image) -> np.ndarray:
     profile = image.info.get("icc_profile")
-    image.info.pop("transparency", None)
     if image.mode in _WIDE_MODES:
         levels = np.nan_to_num(np.asarray(image, np.float32)) * (255 if image.mode == "F" else 1 / 257)
         image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
     elif image.mode not in ("L", "RGB", "CMYK"):
-        image = image.convert("L" if image.mode in ("1", "LA") else "RGB")
+        image = image.convert({"1": "L", "LA": "L", "P": "RGBA"}.get(image.mode, "RGB"))
     if profile:
         # Like picture viewers, ignore a profile that is broken or made for another mode.
         with suppress(ImageCms.PyCMSError):
