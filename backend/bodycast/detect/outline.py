@@ -73,7 +73,7 @@ def tidy(logits: np.ndarray, person: np.ndarray) -> np.ndarray:
 
 def overlap(a: np.ndarray, b: np.ndarray) -> float:
     """Intersection over union."""
-    return np.count_nonzero(a & b) / max(np.count_nonzero(a | b), 1)
+    return int(np.count_nonzero(a & b)) / max(int(np.count_nonzero(a | b)), 1)
 
 
 def _corners(pose: Pose, shape: tuple[int, ...]) -> np.ndarray:
