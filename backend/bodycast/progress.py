@@ -8,3 +8,8 @@ Progress = Callable[[str, float], None]
 
 def silent(stage: str, fraction: float) -> None:
     """The progress callback for callers that show none."""
+
+
+def part_of(progress: Progress, start: float, end: float) -> Progress:
+    """The callback for a step that takes the whole job from `start` to `end`."""
+    return lambda stage, fraction: progress(stage, start + (end - start) * fraction)

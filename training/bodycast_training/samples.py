@@ -35,7 +35,7 @@ class Sample:
             save_file(arrays | {"mask": np.packbits(self.mask, axis=1)}, temporary, metadata)
 
     @staticmethod
-    def load(path: Path) -> "Sample":
+    def load(path: str | Path) -> "Sample":
         arrays = load_file(path)
         return Sample(**arrays | {"mask": np.unpackbits(arrays["mask"], axis=1).view(bool)})
 
@@ -46,5 +46,6 @@ class Sample:
         return picture
 
 
-def sample_files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("[0-9]*.safetensors"))
+def sample_files(folder: Path) -> list[str]:
+    """Strings, which sort several times faster than paths."""
+    return sorted(map(str, folder.glob("[0-9]*.safetensors")))

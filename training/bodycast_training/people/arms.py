@@ -10,7 +10,16 @@ from bodycast_training.vectors import X, Y, Z, frame, pick, swing, tilt, turn, u
 
 _PAIRS = {"each": 8, "hang": 3, "crossed": 1.5, "clasp": 1.3, "behind": 0.6, "pocket": 1.2, "hip": 0.7}
 _PAIRS |= {"hold": 1, "spread": 0.9, "reach": 0.6, "head": 0.2}
-_SINGLES = {"hang": 5, "hip": 1.5, "pocket": 1.5, "hold": 3, "face": 1, "head": 0.3, "spread": 0.5, "reach": 1.5}
+_SINGLES = {
+    "hang": 5,
+    "hip": 1.5,
+    "pocket": 1.5,
+    "hold": 3,
+    "face": 1,
+    "head": 0.3,
+    "spread": 0.5,
+    "reach": 1.5,
+}
 
 
 class Trunk:
@@ -38,7 +47,9 @@ class Trunk:
         """The move that leaves `point` at least `gap` outside."""
         middle = np.array([0, point[1], self.centre])
         clear = self.at(point[1], np.degrees(np.arctan2(point[0], point[2] - self.centre)), gap)
-        return clear - point if np.linalg.norm(clear - middle) > np.linalg.norm(point - middle) else np.zeros(3)
+        return (
+            clear - point if np.linalg.norm(clear - middle) > np.linalg.norm(point - middle) else np.zeros(3)
+        )
 
 
 @dataclass
@@ -51,7 +62,12 @@ class _Goal:
 
 
 def _goal(
-    style: str, sign: float, trunk: Trunk, joints: dict[str, np.ndarray], length: float, rng: np.random.Generator
+    style: str,
+    sign: float,
+    trunk: Trunk,
+    joints: dict[str, np.ndarray],
+    length: float,
+    rng: np.random.Generator,
 ) -> _Goal:
     u, shoulder, head = rng.uniform, joints["upperarm"], joints["head"]
     top, out = shoulder[1], sign * X
@@ -93,7 +109,9 @@ def _goal(
     return _Goal(shoulder + way * length * u(0.6, 1), 0.6 * out - Y - 0.4 * Z, rng.normal(-Y, 0.8))
 
 
-def _set_hand(pose: np.ndarray, side: str, goal: _Goal, to_world: np.ndarray, rng: np.random.Generator) -> None:
+def _set_hand(
+    pose: np.ndarray, side: str, goal: _Goal, to_world: np.ndarray, rng: np.random.Generator
+) -> None:
     sign, hand = SIDES[side], BONE[f"hand.{side}"]
     forearm = pose[hand - 1].copy()
     palm = forearm.T @ to_world @ goal.palm
@@ -131,7 +149,9 @@ def place_arms(
             goal = _Goal(wrist, 2 * elbow - shoulder - wrist + 0.05 * back, palm)
         else:
             marks = both | {"upperarm": shoulder, "head": joints[BONE["head"]]}
-            goal = _goal(pick(rng, _SINGLES) if pair == "each" else pair, sign, trunk, marks, upper + lower, rng)
+            goal = _goal(
+                pick(rng, _SINGLES) if pair == "each" else pair, sign, trunk, marks, upper + lower, rng
+            )
             goal.pole = goal.pole + rng.normal(0, 0.12, 3)
 
         way = unit(middle_joint(shoulder, goal.wrist, upper, lower, goal.pole) - shoulder)

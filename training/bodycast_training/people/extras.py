@@ -55,6 +55,8 @@ def drape(
     y = heights[:, None] + hem * down[:, None] ** 2
     vertices = np.stack([centre[0] + radii * np.sin(angles), y, centre[1] + radii * np.cos(angles)], -1)
     weave = np.stack([(turn - np.pi) * radii.mean(), -y], -1)
+    if kind != "hair" and rng.random() < 0.7:  # most folds in a tile run across, and these should hang
+        weave = weave[..., ::-1] * [0.6, 1]
     material = Material(kind, flat_texture(70))
     return part(vertices.reshape(-1, 3), _grid_faces(_RINGS, _SPOKES), material, weave=weave.reshape(-1, 2))
 
@@ -62,7 +64,9 @@ def drape(
 def hanging_clothes(posed: Figure, joints: np.ndarray, rng: np.random.Generator) -> list[Figure]:
     """Perhaps a skirt, a long top or an open coat, for someone who stands upright."""
     hips, neck, ankle = joints[0, 1], joints[BONE["neck"], 1], joints[BONE["foot.L"], 1]
-    keep = (share(posed, "pelvis", "spine", "chest", "collar", "thigh", "calf") > 0.7) & ~posed.made_of("hair")
+    keep = (share(posed, "pelvis", "spine", "chest", "collar", "thigh", "calf") > 0.7) & ~posed.made_of(
+        "hair"
+    )
     body, u, closed = posed.vertices[keep][::2], rng.uniform, np.zeros(2)
     layers = []
     if rng.random() < 0.17:

@@ -1,7 +1,7 @@
 """A textured triangle mesh that may carry skin weights."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import BinaryIO, Literal
 
 import numpy as np
@@ -88,7 +88,9 @@ def merge(parts: Sequence[Figure], skeleton: Skeleton | None) -> Figure:
     values = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_VERTEX}
     counts = [len(p.vertices) for p in parts]
     values["material"] += np.repeat(np.cumsum([0] + [len(p.materials) for p in parts[:-1]]), counts)
-    faces = np.concatenate([p.faces + start for p, start in zip(parts, np.cumsum([0, *counts]), strict=False)])
+    faces = np.concatenate(
+        [p.faces + start for p, start in zip(parts, np.cumsum([0, *counts]), strict=False)]
+    )
     return Figure(faces.astype(np.int32), sum((p.materials for p in parts), ()), skeleton, **values)
 
 
@@ -131,4 +133,4 @@ def refine(figure: Figure, edge: float = 0.028) -> Figure:
     values["vertices"][count:] += bulge / 8
     nodes = np.hstack([figure.faces, middle.reshape(-1, 3) + count]).astype(np.int32)
     faces = nodes[:, [[0, 3, 5], [1, 4, 3], [2, 5, 4], [3, 4, 5]]].reshape(-1, 3)
-    return replace(figure, faces=faces, **values)
+    return Figure(faces, figure.materials, figure.skeleton, **values)

@@ -29,7 +29,9 @@ class _Document:
             text, binary = text[20 : 20 + length], text[28 + length :]
         self.json = json.loads(text)
         if needed := set(self.json.get("extensionsRequired", [])) - {"KHR_mesh_quantization"}:
-            raise BodycastError(f"{path} needs {', '.join(sorted(needed))}; export it without that extension.")
+            raise BodycastError(
+                f"{path} needs {', '.join(sorted(needed))}; export it without that extension."
+            )
         self.buffers = [self._fetch(b["uri"]) if "uri" in b else binary for b in self.json["buffers"]]
 
     def _fetch(self, uri: str) -> bytes:
@@ -90,7 +92,8 @@ def read_gltf(path: Path) -> Figure:
     names = [node.get("name", "") for node in nodes]
     rig = reduce_rig(names, parents, world[:, :3, 3]) if "skins" in document.json else None
     owner = rig[1] if rig else np.zeros(len(nodes), int)
-    materials = [document.material(m, bool(rig)) for m in [*document.json.get("materials", []), {}]]
+    sources: list[dict[str, Any]] = [*document.json.get("materials", []), {}]
+    materials = [document.material(source, bool(rig)) for source in sources]
 
     parts = []
     for index, node in enumerate(nodes):

@@ -46,7 +46,9 @@ class Library:
         self.training, self.held_out = split([path for path in files if path.suffix.lower() in SUFFIXES])
         self.clips = [path for path in files if path.suffix.lower() == ".bvh"]
         self.skies = [path for path in files if path.suffix.lower() == ".exr" and path.parent.name == "hdri"]
-        self.fabrics = [p for p in files if p.suffix.lower() in (".jpg", ".png") and p.parent.name == "fabric"]
+        self.fabrics = [
+            p for p in files if p.suffix.lower() in (".jpg", ".png") and p.parent.name == "fabric"
+        ]
 
     @property
     def has_held_out(self) -> bool:

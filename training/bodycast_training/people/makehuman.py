@@ -135,7 +135,9 @@ class MakeHuman:
             fitted = np.einsum("vk,vki->vi", shares, positions[anchors]) + rows[:, 6:] * DECIMETRE
             weights = np.einsum("vk,vkb->vb", shares.astype(np.float32), self.weights[anchors])
             color = _texture(folder, "diffuse.*")
-            material = Material(kind, flat_texture(90) if color is None else color, _texture(folder, "normal.*"))
+            material = Material(
+                kind, flat_texture(90) if color is None else color, _texture(folder, "normal.*")
+            )
             parts.append(refine(self._part(_read_obj(next(folder.glob("*.obj"))), fitted, weights, material)))
         age = ("young", "middleage", "old")[min(int(body.age * 3), 2)]
         sex = "male" if body.male > 0.5 else "female"

@@ -29,7 +29,8 @@ class Clip:
 
     def _parse(self, text: str) -> None:
         header, motion = text.split("MOTION", 1)
-        names, rest, open_joints = [], [np.zeros(3)], [-1]
+        names: list[str] = []
+        rest, open_joints = [np.zeros(3)], [-1]
         self.parents: list[int] = []
         self.channels: list[list[str]] = []
         for name, offset, channels, closing in _TOKEN.findall(header):

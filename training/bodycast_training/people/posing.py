@@ -26,8 +26,8 @@ def strike_pose(figure: Figure, clips: Sequence[Path], rng: np.random.Generator,
         return figure
     source = "standing" if everyday else pick(rng, {"standing": 62, "sitting": 8, "clip": 30 * bool(clips)})
     if source == "clip":
-        clip = read_clip(clips[rng.integers(len(clips))])
-        pose = clip.pose(rng.integers(len(clip.frames)))
+        clip = read_clip(clips[int(rng.integers(len(clips)))])
+        pose = clip.pose(int(rng.integers(len(clip.frames))))
         stances.turn_head(pose, rng)
     else:
         pose = stances.standing(skeleton, rng) if source == "standing" else stances.sitting(rng)

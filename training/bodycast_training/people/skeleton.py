@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bodycast_training.vectors import X, Z, frame, swing
+from bodycast_training.vectors import X, Z, frame, swing, turn, unit
 
 SIDES = {"L": 1.0, "R": -1.0}
 """The sign of X on each side."""
@@ -92,6 +92,9 @@ class Skeleton:
         for side, sign in SIDES.items():
             straighten(f"thigh.{side}", f"calf.{side}", None)
             straighten(f"calf.{side}", f"foot.{side}", None)
+            # A mesh modelled with its arms up has its shoulders up too; poses expect them relaxed.
+            raised = unit(self.joint(f"forearm.{side}") - self.joint(f"upperarm.{side}"))[1] + 0.7
+            rotations[BONE[f"collar.{side}"]] = turn(Z, -sign * 16 * max(raised, 0))
             straighten(f"upperarm.{side}", f"forearm.{side}", sign * X)
             straighten(f"forearm.{side}", f"hand.{side}", sign * X)
             hand = BONE[f"hand.{side}"]
@@ -109,7 +112,9 @@ class Skeleton:
 
     def posed_joints(self, pose: np.ndarray) -> np.ndarray:
         """(bones, 3). The pelvis stays where it is."""
-        offsets = np.einsum("bij,bj->bi", (pose @ self.to_t_pose)[PARENTS], self.joints - self.joints[PARENTS])
+        offsets = np.einsum(
+            "bij,bj->bi", (pose @ self.to_t_pose)[PARENTS], self.joints - self.joints[PARENTS]
+        )
         joints = self.joints.copy()
         for bone in range(1, len(BONE)):
             joints[bone] = joints[PARENTS[bone]] + offsets[bone]

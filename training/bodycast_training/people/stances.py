@@ -30,11 +30,14 @@ def _footing(rng: np.random.Generator, stance: str) -> tuple[np.ndarray, np.ndar
     """For the standing and the free foot: outwards, heel lift and forwards, in leg lengths."""
     u = rng.uniform
     half = {"together": u(0.06, 0.1), "apart": u(0.1, 0.2), "wide": u(0.2, 0.42)}.get(stance, 0)
-    stride = u(0.08, 0.36) * rng.choice([-1, 1])
+    stride = u(0.05, 0.28) * rng.choice([-1, 1])
     standing, free = {
         "relaxed": ([u(0, 0.09), 0, 0], [u(0.1, 0.33), 0, u(-0.1, 0.25)]),
-        "step": ([u(0.03, 0.1), 0, stride * 0.7], [u(0.03, 0.11), max(stride, 0) * u(0, 0.35), -stride]),
-        "crossed": ([u(-0.04, 0.04), 0, 0], [u(-0.2, -0.04), u(0, 0.07), u(0.13, 0.2) * rng.choice([1, 1, -1])]),
+        "step": ([u(0.03, 0.1), 0, stride * 0.9], [u(0.03, 0.11), max(stride, 0) * u(0, 0.35), -stride]),
+        "crossed": (
+            [u(-0.04, 0.04), 0, 0],
+            [u(-0.2, -0.04), u(0, 0.07), u(0.13, 0.2) * rng.choice([1, 1, -1])],
+        ),
         "tiptoe": ([u(0.02, 0.08), 0, 0], [u(0.03, 0.2), u(0.05, 0.13), u(-0.3, 0.05)]),
     }.get(stance, ([half, 0, rng.normal(0, 0.025)], [half, 0, rng.normal(0, 0.04)]))
     return np.array(standing), np.array(free)

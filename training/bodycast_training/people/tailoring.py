@@ -76,21 +76,29 @@ def tailor(figure: Figure, cloth: np.ndarray, rng: np.random.Generator, child: b
 
     heavy = rng.uniform(0.1, 0.4) if rng.random() < 0.13 and not child else rng.normal(-0.02, 0.05)
     girth = heavy * (1 - 0.5 * share(figure, "chest", "forearm", "calf")) + rng.normal(0, 0.04) * legs
-    belly = max(heavy, 0) * rng.uniform(0, 0.3) + (rng.random() < 0.03 and not child) * rng.uniform(0.04, 0.11)
+    belly = max(heavy, 0) * rng.uniform(0, 0.3) + (rng.random() < 0.03 and not child) * rng.uniform(
+        0.04, 0.11
+    )
     bump = belly * trunk * np.exp(-(((rise - 0.15) / 0.15) ** 2)) * np.maximum(direction[:, 2], 0) ** 2
     change = outward * girth[:, None] + np.outer(bump, Z)
 
     top, sleeves, bottom = rng.exponential(0.012, 3).clip(0, 0.045) * (rng.random(3) < 0.65)
-    slack = top * trunk * (0.4 + 0.6 * np.exp(-(((rise - 0.17) / 0.18) ** 2))) + (sleeves + top) / 2 * arms
+    off_shoulder = 0.25 + 0.75 * ramp(np.abs(vertices[:, 0]) - skeleton.joint("upperarm.L")[0], 0.02, 0.22)
+    slack = (
+        top * trunk * (0.4 + 0.6 * np.exp(-(((rise - 0.17) / 0.18) ** 2)))
+        + (sleeves + top) / 2 * arms * off_shoulder
+    )
     slack += bottom * legs * (0.3 + 0.9 * ramp(rise, 0, -0.6))
-    rumple = (rng.uniform(0.001, 0.004) + 0.2 * slack) * _lumps(vertices, rng, rng.uniform(0.07, 0.16))
+    rumple = (rng.uniform(0.001, 0.004) + 0.1 * slack) * _lumps(vertices, rng, rng.uniform(0.07, 0.16))
     change += direction * (cloth * (slack + rumple + 0.002))[:, None]
 
     head = vertices - skeleton.joint("head") - 0.05 * Y
     volume = rng.exponential(0.004) * (1.3 + 0.6 * _lumps(vertices, rng, 0.1)).clip(0)
     sideways = ramp(np.abs(head @ X) - head @ Z, -0.03, 0.03)  # leaves brows and lashes in place
     change += unit(head) * (figure.made_of("hair") * volume * sideways)[:, None]
-    cut = replace(figure, vertices=(vertices + change).astype(np.float32), weave=_weave(figure, skeleton, rng))
+    cut = replace(
+        figure, vertices=(vertices + change).astype(np.float32), weave=_weave(figure, skeleton, rng)
+    )
     return _reproportion(cut, skeleton, rng, child)
 
 
@@ -107,7 +115,9 @@ def _reproportion(figure: Figure, skeleton: Skeleton, rng: np.random.Generator, 
     joints = skeleton.joints.copy()
     for bone, parent in enumerate(PARENTS):
         joints[bone] = joints[parent] + scales[parent] * (skeleton.joints[bone] - skeleton.joints[parent])
-    vertices = figure.vertices * (figure.weights @ scales) + figure.weights @ (joints - scales * skeleton.joints)
+    vertices = figure.vertices * (figure.weights @ scales) + figure.weights @ (
+        joints - scales * skeleton.joints
+    )
     height = np.ptp(vertices[:, 1])
     size = (1.55 - 0.45 * youth) / height if child else rng.normal(0.99, 0.015)
     return replace(figure, vertices=(vertices * size).astype(np.float32), skeleton=Skeleton(joints * size))

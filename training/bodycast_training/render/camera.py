@@ -33,7 +33,12 @@ class Camera:
 
 
 def aim(
-    subject: np.ndarray, shape: tuple[int, int], yaw: float, pitch: float = 0, roll: float = 0, distance: float = np.inf
+    subject: np.ndarray,
+    shape: tuple[int, int],
+    yaw: float,
+    pitch: float = 0,
+    roll: float = 0,
+    distance: float = np.inf,
 ) -> Camera:
     """A camera whose crop fits round the `subject` points. Positive pitch looks down."""
     rotation = np.diag([1.0, -1, -1]) @ tilt(-pitch, yaw, roll).T
@@ -46,13 +51,15 @@ def aim(
     return camera
 
 
-def random_camera(surface: np.ndarray, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Camera, float]:
+def random_camera(
+    surface: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
+) -> tuple[Camera, float]:
     """Mostly whole figures from the front half. Also returns the y in the crop below which the photo ends."""
     floor, top = surface[:, 1].min(), surface[:, 1].max()
     shown = {"whole": 1, "cut": rng.uniform(0.45, 0.92), "portrait": rng.uniform(0.18, 0.4)}[
         pick(rng, {"whole": 83, "cut": 11, "portrait": 6})
     ]
-    subject = surface[surface[:, 1] >= top - shown * (top - floor) - 1e-4]
+    subject = surface[surface[:, 1] >= np.percentile(surface[:, 1], 98) - shown * (top - floor)]
     yaw = rng.normal(0, 30) if rng.random() < 0.62 else rng.uniform(-180, 180)
     if rng.random() < 0.33:
         camera = aim(subject, shape, yaw, rng.normal(0, 8) * (rng.random() < 0.2))

@@ -8,6 +8,8 @@ from bodycast_training.people.tailoring import share
 from bodycast_training.render.raster import sample
 from bodycast_training.vectors import ramp
 
+_LOWER_BODY = "pelvis", "spine", "thigh", "calf", "foot", "toe"
+
 
 def base_colors(figure: Figure, material: np.ndarray, uv: np.ndarray) -> np.ndarray:
     """(N, 3) sRGB from the figure's own textures, for points with these materials and coordinates."""
@@ -34,16 +36,21 @@ class Garments:
         mixed = figure.made_of("avatar")
         hands = mixed & (share(figure, "hand", "finger") > 0.9)
         head = mixed & (share(figure, "head") > 0.9)
-        face = head & (figure.vertices[:, 2] > np.percentile(figure.vertices[head, 2], 70) if head.any() else False)
+        face = head & (
+            figure.vertices[:, 2] > np.percentile(figure.vertices[head, 2], 70) if head.any() else False
+        )
         skins = [np.median(colors[where], 0) for where in (face, hands) if where.any()]
         self._skins = [_complexion(skin) for skin in skins if skin[0] > skin[1] * 1.08 > skin[2]]
         self.cloth = self.cloth_share(self.coverable(figure), mixed, colors)
         """Per vertex, from 0 to 1."""
+        waist = figure.skeleton.joint("pelvis")[1] + 0.07 if figure.skeleton else 0
+        self.lower = ramp(figure.vertices[:, 1], waist + 0.02, waist - 0.02) * share(figure, *_LOWER_BODY)
+        """Per vertex: 1 below the waist."""
         dressed = np.flatnonzero(self.cloth > 0.5)
-        self.centres = np.zeros((self.COUNT, 5), np.float32)
+        self.centres: np.ndarray = np.zeros((self.COUNT, 5), np.float32)
         if len(dressed) >= self.COUNT:
             some = rng.choice(dressed, 1500)
-            looks = self._looks(colors[some], share(figure, "thigh", "calf")[some], figure.material[some])
+            looks = self._looks(colors[some], self.lower[some], figure.material[some])
             cv2.setRNGSeed(0)
             stop = cv2.TERM_CRITERIA_MAX_ITER, 8, 0.0
             self.centres = cv2.kmeans(looks, self.COUNT, np.empty(0), stop, 1, cv2.KMEANS_PP_CENTERS)[2]
@@ -67,4 +74,8 @@ class Garments:
 
     def nearest(self, colors: np.ndarray, legs: np.ndarray, material: np.ndarray) -> np.ndarray:
         """The garment that each point belongs to."""
-        return ((self.centres**2).sum(1) - 2 * self._looks(colors, legs, material) @ self.centres.T).argmin(1)
+        group = ((self.centres**2).sum(1) - 2 * self._looks(colors, legs, material) @ self.centres.T).argmin(
+            1
+        )
+        apart = np.linalg.norm((self.centres[:, None] - self.centres) * [1, 1, 1, 3, 2], axis=-1)
+        return (apart < 0.4).argmax(1)[group]  # the light and dark parts of one garment

@@ -23,7 +23,9 @@ def _sky_directions() -> np.ndarray:
 
 
 class Lighting:
-    def __init__(self, rasteriser: Rasteriser, solid: Solid, normals: np.ndarray, skies: list[np.ndarray]) -> None:
+    def __init__(
+        self, rasteriser: Rasteriser, solid: Solid, normals: np.ndarray, skies: list[np.ndarray]
+    ) -> None:
         self.rasteriser, self.skies = rasteriser, skies
         self.directions = solid.directions.astype(np.float32)
         lifted = rasteriser.figure.vertices + 0.006 * normals
@@ -38,7 +40,7 @@ class Lighting:
             light = np.exp(12 * (self.directions @ sources.T - 1)) @ self.skies[rng.integers(len(self.skies))]
             light = light / light.mean(0) ** rng.uniform(0.6, 1)  # cameras balance most of the cast away
         elif not even:
-            light *= np.exp(self.directions @ rng.normal([0, 1, 0], 0.7))[:, None]
+            light *= np.exp(self.directions @ rng.normal([0, 1.3, 0], 0.9))[:, None]
         return (light / light.mean()).astype(np.float32)
 
     def shade(
@@ -52,7 +54,7 @@ class Lighting:
         """(N, 3) uint8 sRGB. `openness` is `self.openness` at each pixel."""
         setup = pick(rng, {"sky": 33, "sun": 40, "even": 15, "flash": 12})
         sky = self._sky(rng, even=setup in ("even", "flash")) * 4 / len(self.directions)
-        bounce = rng.uniform(0.3, 0.9) if setup == "even" else rng.uniform(0.05, 0.35)
+        bounce = rng.uniform(0.3, 0.9) if setup == "even" else rng.uniform(0.02, 0.28)
         reaching = bounce + (1 - bounce) * openness
         facing = pixels.normals @ self.directions.T
         diffuse = (np.maximum(facing, 0) * reaching) @ sky
@@ -62,7 +64,9 @@ class Lighting:
             glints *= glints
         specular = (glints * openness) @ sky * 4
         if setup in ("sun", "flash"):
-            towards = unit(eye + rng.normal(0, 0.3, 3) if setup == "flash" else rng.normal(0.6 * eye + 0.7 * Y, 0.6))
+            towards = unit(
+                eye + rng.normal(0, 0.3, 3) if setup == "flash" else rng.normal(0.6 * eye + 0.7 * Y, 0.6)
+            )
             towards = towards.astype(np.float32)
             power = (log_uniform(rng, 0.4, 5) * rng.normal([1.04, 1, 0.95], 0.03)).astype(np.float32)
             lit = np.maximum(pixels.normals @ towards, 0)
@@ -71,12 +75,14 @@ class Lighting:
             glint = np.maximum(dot(pixels.normals, unit(to_eye + towards)), 0) ** log_uniform(rng, 8, 60)
             diffuse += np.outer(lit, power)
             specular += np.outer(glint * lit * 2, power)
-        exposure = log_uniform(rng, 0.7, 1.45) / np.percentile(diffuse[::7, 1], 85)
-        linear = (pixels.albedo * diffuse + specular * pixels.gloss[:, None]) * exposure
-        return (255 * (linear / (1 + linear**4) ** 0.25) ** (1 / 2.2)).astype(np.uint8)
+        white, contrast = float(np.percentile(diffuse[::7, 1], 85)), rng.uniform(1, 1.5)
+        linear = pixels.albedo * (diffuse / white) ** contrast + specular * (pixels.gloss / white)[:, None]
+        linear = linear.astype(np.float32) * log_uniform(rng, 0.7, 1.45)
+        shoulder = np.sqrt(np.sqrt(1 + np.square(np.square(linear))))
+        return (255 * (linear / shoulder) ** (1 / 2.2)).astype(np.uint8)
 
     def _unshadowed(self, points: np.ndarray, towards: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         shadows = DepthMap(self.rasteriser, towards, 0.004)
         taps = rng.normal(0, log_uniform(rng, 0.002, 0.02), (8, 3))
         taps += np.outer(1.5 * np.linalg.norm(taps, axis=1) - taps @ towards, towards)
-        return sum((shadows.clearance(points + tap) > -0.004 for tap in taps.astype(np.float32)), np.zeros(1)) / 8
+        return np.mean([shadows.clearance(points + tap) > -0.004 for tap in taps.astype("f4")], 0, "f4")

@@ -61,7 +61,7 @@ class Solid:
     def __init__(
         self, rasteriser: Rasteriser, spin: float = 0, views: int = 22, pixel: float = 0.005, step: int = 3
     ) -> None:
-        """`views` depth maps from all round, except steeply below. Every `step`-th pixel samples the surface."""
+        """`views` depth maps from all round but steeply below. Every `step`-th pixel is a surface point."""
         rise = np.linspace(0.97, -0.8, views)
         around = spin + np.arange(views) * np.pi * (3 - np.sqrt(5))
         level = np.sqrt(1 - rise**2)
@@ -72,7 +72,9 @@ class Solid:
         seen = [view.seen(step) for view in self.maps]
         self.points = np.vstack([points for points, _ in seen])
         facing = [np.take(normals, faces, axis=0) for _, faces in seen]
-        self.normals = np.vstack([n * np.sign(n @ d)[:, None] for n, d in zip(facing, self.directions, strict=True)])
+        self.normals = np.vstack(
+            [n * np.sign(n @ d)[:, None] for n, d in zip(facing, self.directions, strict=True)]
+        )
 
     @cached_property
     def _tree(self) -> KDTree:

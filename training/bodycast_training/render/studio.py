@@ -44,7 +44,9 @@ class Studio:
 class Shoot:
     """One person holding one pose, who can be photographed any number of times."""
 
-    def __init__(self, studio: Studio, person: Person, rng: np.random.Generator, everyday: bool = False) -> None:
+    def __init__(
+        self, studio: Studio, person: Person, rng: np.random.Generator, everyday: bool = False
+    ) -> None:
         self.figure = strike_pose(person.figure, studio.library.clips, rng, everyday)
         self.height = person.figure.height
         self.rasteriser = Rasteriser(self.figure)
@@ -62,7 +64,9 @@ class Shoot:
         on_screen = np.hstack([frustum.to_pixels(projected, shape), projected[:, 2:]])
         shown = int(np.clip((bottom + 1) / 2, 0, 1) * shape[0]), shape[1]
         fragments = self.rasteriser.fragments(on_screen, shown)
-        positions, front = np.split(fragments.blend @ np.hstack([self.figure.vertices, projected[:, 2:]]), [3], 1)
+        positions, front = np.split(
+            fragments.blend @ np.hstack([self.figure.vertices, projected[:, 2:]]), [3], 1
+        )
         back = -self.rasteriser.draw(on_screen * np.array([1, 1, -1], np.float32), shown)[0][fragments.mask]
         to_eye = unit(camera.to_eye(positions))
         pixels = self.surface.pixels(fragments, to_eye, rng)
@@ -80,5 +84,7 @@ class Shoot:
             normals=np.rint(pixels.normals @ camera.rotation.T * 127).astype(np.int8),
             depths=(np.column_stack([front, back]) - offset).astype(np.float16),
             points=points[np.resize(rng.permutation(inside), POINTS)].astype(np.float16),
-            scene=Scene(camera.rotation[:, 1], camera.perspective, self.height, self.height / extent).to_vector(),
+            scene=Scene(
+                camera.rotation[:, 1], camera.perspective, self.height, self.height / extent
+            ).to_vector(),
         )

@@ -12,7 +12,9 @@ from bodycast_training.render.raster import Fragments, sample
 from bodycast_training.vectors import dot, ramp, unit
 
 _LUMA = np.array([0.3, 0.59, 0.11], np.float32)
-_HAIR = np.array([[0.1, 0.08, 0.08], [0.25, 0.16, 0.11], [0.45, 0.3, 0.18], [0.76, 0.62, 0.42], [0.62, 0.6, 0.58]])
+_HAIR = np.array(
+    [[0.1, 0.08, 0.08], [0.25, 0.16, 0.11], [0.45, 0.3, 0.18], [0.76, 0.62, 0.42], [0.62, 0.6, 0.58]]
+)
 _COAT, _PLAIN = Garments.COUNT, Garments.COUNT + 1
 
 
@@ -30,11 +32,15 @@ class Pixels:
 def _gradients(figure: Figure, across: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
     """(V, 6): the directions in space in which each of two per-vertex coordinates grows, per metre."""
     a, b, c = figure.faces.T
-    first, second = (np.take(figure.vertices, n, axis=0) - np.take(figure.vertices, a, axis=0) for n in (b, c))
+    first, second = (
+        np.take(figure.vertices, n, axis=0) - np.take(figure.vertices, a, axis=0) for n in (b, c)
+    )
     normal = unit(across)
     to_b, to_c = np.cross(second, normal), np.cross(normal, first)
     slopes = [to_b * (t[b] - t[a])[:, None] + to_c * (t[c] - t[a])[:, None] for t in coordinates.T]
-    sums = sum_on_vertices(figure.faces, np.column_stack([*slopes, dot(across, normal)]), len(figure.vertices))
+    sums = sum_on_vertices(
+        figure.faces, np.column_stack([*slopes, dot(across, normal)]), len(figure.vertices)
+    )
     return sums[:, :6] / (sums[:, 6:] + 1e-12)
 
 
@@ -45,7 +51,8 @@ class Surface:
         self.figure, self.garments, self.fabrics = figure, garments, fabrics
         self.across = face_normals(figure.vertices, figure.faces)
         self.normals = smooth_normals(figure.vertices, figure.faces)
-        zones = [share(figure, "thigh", "calf"), share(figure, "collar", "upperarm", "forearm")]
+        lower = np.pad(garments.lower, (0, len(figure.vertices) - len(garments.lower)))
+        zones = [lower, share(figure, "collar", "upperarm", "forearm")]
         zones += [share(figure, "foot", "toe"), garments.coverable(figure)]
         slopes = [_gradients(figure, self.across, values) for values in (figure.uv, figure.weave)]
         columns = [self.normals, figure.uv, figure.weave, figure.tint, *slopes, *zones]
@@ -58,7 +65,9 @@ class Surface:
         smooth, uv, weave, tint, uv_slopes, weave_slopes, zones = np.split(values, [3, 5, 7, 10, 16, 22], 1)
         flat = unit(np.take(self.across, fragments.faces, axis=0))
         smooth = unit(smooth)
-        smooth = np.where(dot(smooth, flat)[:, None] > 0.3, smooth, flat) * np.sign(dot(flat, to_eye))[:, None]
+        smooth = (
+            np.where(dot(smooth, flat)[:, None] > 0.3, smooth, flat) * np.sign(dot(flat, to_eye))[:, None]
+        )
         material = figure.material[figure.faces[:, 0]][fragments.faces]
         colors = base_colors(figure, material, uv) * tint
         bump = np.zeros_like(smooth)
@@ -73,7 +82,11 @@ class Surface:
             slopes = self._paint(colors, gloss, material, weave, zones, rng)
             for axis in 0, 1:
                 direction = weave_slopes[:, 3 * axis : 3 * axis + 3]
-                bump -= slopes[:, axis, None] * direction / np.sqrt(np.maximum(dot(direction, direction), 1))[:, None]
+                bump -= (
+                    slopes[:, axis, None]
+                    * direction
+                    / np.sqrt(np.maximum(dot(direction, direction), 1))[:, None]
+                )
         normals = unit(smooth + bump)
         normals = unit(normals + to_eye * np.maximum(0.03 - dot(normals, to_eye), 0)[:, None])
         return Pixels(colors.clip(0, 1) ** 2.2, normals, smooth, gloss)
@@ -114,7 +127,10 @@ class Surface:
                     tile, span = textiles.pattern(rng)
                 detail = (paint @ _LUMA + 0.06) / (np.median(paint @ _LUMA) + 0.06)
                 kept = rng.choice([0, 0.3, 0.8], p=[0.35, 0.4, 0.25]) * (number < _COAT)
-                paint = sample(tile, (turned + 0.8 * relief[:, 2:3]) / span) * detail.clip(0.4, 2)[:, None] ** kept
+                paint = (
+                    sample(tile, (turned + 0.8 * relief[:, 2:3]) / span)
+                    * detail.clip(0.4, 2)[:, None] ** kept
+                )
                 if self.fabrics and rng.random() < 0.25:
                     grain = sample(self.fabrics[rng.integers(len(self.fabrics))], turned * rng.uniform(1, 4))
                     paint *= (grain[:, :1] + 20) / (grain[:, 0].mean() + 20)
@@ -124,13 +140,17 @@ class Surface:
 
         bare = (made_of("skin") + made_of("avatar") * (1 - cloth))[:, None]
         grey = (colors @ _LUMA)[:, None]
-        colors += bare * ((colors + rng.uniform(-0.1, 0.4) * (grey - colors)) * rng.uniform(0.7, 1.1) - colors)
+        colors += bare * (
+            (colors + rng.uniform(-0.1, 0.4) * (grey - colors)) * rng.uniform(0.7, 1.1) - colors
+        )
         hair = np.flatnonzero(made_of("hair"))
         if len(hair):
             locks = sample(textiles.strands(), weave[hair] * rng.uniform(0.8, 1.6))
             if rng.random() < 0.6:
                 shade = (grey[hair] + 0.08) / (np.median(grey[hair]) + 0.08)
-                colors[hair] = _HAIR[rng.choice(5, p=[0.3, 0.27, 0.18, 0.18, 0.07])] * shade.clip(0.4, 1.6) ** 0.7
+                colors[hair] = (
+                    _HAIR[rng.choice(5, p=[0.3, 0.27, 0.18, 0.18, 0.07])] * shade.clip(0.4, 1.6) ** 0.7
+                )
             colors[hair] *= 0.6 + 0.65 * ramp(locks[:, 2:3], -3, 3)
             slopes[hair] = 0.3 * locks[:, :2]
         return slopes

@@ -18,7 +18,10 @@ FOLD_SPAN = 1.0
 def _noise(rng: np.random.Generator, size: int, across: float, along: float, angle: float = 0) -> np.ndarray:
     """Repeating noise of unit variance, with grains of the given size in pixels."""
     fy, fx = np.fft.fftfreq(size)[:, None].astype(np.float32), np.fft.rfftfreq(size).astype(np.float32)
-    u, v = fx * float(np.cos(angle)) + fy * float(np.sin(angle)), fy * float(np.cos(angle)) - fx * float(np.sin(angle))
+    u, v = (
+        fx * float(np.cos(angle)) + fy * float(np.sin(angle)),
+        fy * float(np.cos(angle)) - fx * float(np.sin(angle)),
+    )
     spectrum = fft.rfft2(rng.standard_normal((size, size), np.float32))
     field = fft.irfft2(spectrum * np.exp(-20 * ((u * along) ** 2 + (v * across) ** 2)))
     return (field - field.mean()) / (field.std() + 1e-9)
@@ -37,20 +40,24 @@ def folds(number: int) -> np.ndarray:
     height = np.zeros((_SIZE, _SIZE), np.float32)
     for _ in range(4):
         width = log_uniform(rng, 2.5, 8)
-        angle = rng.normal(0, 0.45) if rng.random() < 0.6 else rng.normal(np.pi / 2, 0.3)
+        angle = rng.normal(0, 0.65) if rng.random() < 0.6 else rng.normal(np.pi / 2, 0.3)
         waves = _noise(rng, _SIZE, width, width * rng.uniform(4, 9), angle)
         ridges = [np.sqrt(waves**2 + 0.06), -np.sqrt(waves**2 + 0.1), 0.7 * waves][rng.integers(3)]
-        patches = ramp(_noise(rng, _SIZE, 24, 30), -0.1, 1.3)
+        patches = ramp(_noise(rng, _SIZE, 18, 24), 0, 1.4)
         height += _warp((ridges - ridges.mean()) * patches, rng, rng.uniform(1, 5)) * width * 0.0017
     panels = np.zeros_like(height)
     for x, y, w, h in rng.integers([8, 8, 12, 8], [310, 310, 60, 60], (rng.integers(0, 7), 4)):
         panels[y : y + h, x : x + w] += rng.uniform(0.002, 0.005)
     for at in rng.integers(4, _SIZE - 4, rng.integers(0, 5)):
         (panels if rng.random() < 0.5 else panels.T)[:, at : at + 2] -= 0.003
-    if number % 12 == 0:  # quilting
-        panels += 0.01 * np.abs(np.sin(np.arange(_SIZE) * np.pi * rng.integers(9, 18) / _SIZE))[:, None] ** 0.7
+    if number % 24 == 0:  # quilting
+        panels += (
+            0.01 * np.abs(np.sin(np.arange(_SIZE) * np.pi * rng.integers(9, 18) / _SIZE))[:, None] ** 0.7
+        )
     height += _warp(cv2.GaussianBlur(panels, (0, 0), 0.7), rng, 1.5)
-    slopes = [(np.roll(height, -1, axis) - np.roll(height, 1, axis)) * _SIZE / FOLD_SPAN / 2 for axis in (1, 0)]
+    slopes = [
+        (np.roll(height, -1, axis) - np.roll(height, 1, axis)) * _SIZE / FOLD_SPAN / 2 for axis in (1, 0)
+    ]
     crease = np.maximum(cv2.GaussianBlur(height, (0, 0), 4) - height, 0)
     return np.dstack([*slopes, height, crease]).astype(np.float32)
 

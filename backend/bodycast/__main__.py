@@ -1,0 +1,5 @@
+import sys
+
+from bodycast.cli import main
+
+sys.exit(main())

@@ -1,0 +1,51 @@
+"""Runs the normal and depth networks on one crop."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bodycast.photo import maps
+from bodycast.photo.backbone import Backbone
+from bodycast.photo.networks import Networks, cut_out
+from bodycast.photo.scene import Scene
+
+_BACKGROUND = 0.5
+"""Crop units. A measured depth this far from the estimate belongs to something else."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Maps of shape (1, C, H, W), as `bodycast.photo.networks` describes them."""
+
+    mask: Tensor
+    normals: Tensor
+    depths: Tensor
+    scene: Scene
+
+    def with_front(self, front: Tensor, known: Tensor) -> "Estimate":
+        """Takes the front depth from `front`, up to a shift, where it is `known`. The rest follows along."""
+        change = front - self.depths[:, :1]
+        change = change - change[known * self.mask > 0].median()
+        known = known * self.mask * (change.abs() < _BACKGROUND)
+        drift = maps.spread(change, known, 16)
+        depths = self.depths + torch.cat([torch.where(known > 0, change, drift), drift], 1)
+        return replace(self, depths=depths - maps.masked_mean(depths[:, :1], self.mask))
+
+
+@torch.inference_mode()
+def estimate(backbone: Backbone, networks: Networks, picture: np.ndarray, mask: np.ndarray) -> Estimate:
+    """From an (H, W, 3) uint8 crop and its mask: the mean of the answers for it and for its mirror image."""
+    device = next(networks.parameters()).device
+    inside = torch.tensor(mask, device=device)[None, None].float()
+    person = cut_out(torch.tensor(picture, device=device).permute(2, 0, 1)[None] / 255, inside)
+    pictures, masks = torch.cat([person, person.flip(3)]), torch.cat([inside, inside.flip(3)])
+    semantics = backbone(pictures)
+    normals = networks.normals(pictures, masks, semantics)
+    depths, scenes = networks.depth(pictures, masks, normals, semantics)
+    normals[1, 0] *= -1
+    scenes[1, 0] *= -1
+    normals = torch.nn.functional.normalize(normals[:1] + normals[1:].flip(3), dim=1)
+    scene = Scene.from_vector(scenes.mean(0).cpu().numpy())
+    return Estimate(inside, normals, (depths[:1] + depths[1:].flip(3)) / 2, scene)

@@ -1,0 +1,34 @@
+"""Filters for (B, C, H, W) maps that are only known inside a mask."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    """(B, C, 1, 1)."""
+    return (values * mask).sum((2, 3), keepdim=True) / mask.sum((2, 3), keepdim=True).clamp(min=1)
+
+
+def box(values: Tensor, size: int = 3) -> Tensor:
+    return F.avg_pool2d(values, size, 1, size // 2)
+
+
+def spread(values: Tensor, mask: Tensor, cell: int) -> Tensor:
+    """The local mean of the masked values, over about four cells of `cell` pixels. Zero far outside."""
+    coarse = box(box(F.avg_pool2d(torch.cat([values * mask, mask], 1), cell)))
+    return F.interpolate(coarse[:, :-1] / (coarse[:, -1:] + 1e-5), scale_factor=float(cell), mode="bilinear")
+
+
+def extend(values: Tensor, mask: Tensor) -> Tensor:
+    """The values inside the mask, continued outside it."""
+    cover = box(mask)
+    beside = torch.where(cover > 0.01, box(values * mask) / (cover + 1e-6), spread(values, mask, 8))
+    return torch.where(mask > 0.5, values, beside)
+
+
+def sample(maps: Tensor, points: Tensor) -> Tensor:
+    """(B, P, C) bilinear values under (B, P, 2 or 3) points of `bodycast.photo.frustum`."""
+    grid = torch.stack([points[..., 0] * (maps.shape[2] / maps.shape[3]), points[..., 1]], -1)
+    values = F.grid_sample(maps.float(), grid[:, None], padding_mode="border", align_corners=False)
+    return values[:, :, 0].transpose(1, 2)

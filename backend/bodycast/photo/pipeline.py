@@ -1,0 +1,106 @@
+"""The stages from a masked photo to a coloured solid, in order."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from bodycast.errors import BodycastError
+from bodycast.mesh import Mesh
+from bodycast.photo import placement
+from bodycast.photo.backbone import Backbone
+from bodycast.photo.color import vertex_colors
+from bodycast.photo.crop import Crop
+from bodycast.photo.estimate import Estimate, estimate
+from bodycast.photo.relief import sharpen
+from bodycast.photo.surface import extract
+from bodycast.photo.volume import signed_distances
+from bodycast.photo.weights import SHIPPED, load_networks
+from bodycast.progress import Progress, silent
+
+_SMALLEST = 32
+"""Pixels along the person's longer side."""
+
+
+class Pipeline:
+    def __init__(self, weights: Path | None, device: torch.device, progress: Progress = silent) -> None:
+        self.networks = load_networks(weights or SHIPPED).to(device)
+        self.backbone = Backbone(progress).to(device)
+
+    def look(self, photo: np.ndarray, mask: np.ndarray) -> tuple[Crop, Estimate]:
+        """The normals and depth of the person in an (H, W, 3) uint8 photo."""
+        crop = Crop.around(mask, self.networks.sizes.crop)
+        inside = crop.take_mask(mask) if 2 * crop.unit >= _SMALLEST else np.zeros(1)
+        if inside.sum() < _SMALLEST:
+            raise BodycastError(f"The person is too small: they must be at least {_SMALLEST} pixels tall.")
+        return crop, sharpen(estimate(self.backbone, self.networks, crop.take(photo), inside))
+
+    def __call__(
+        self,
+        photo: np.ndarray,
+        mask: np.ndarray,
+        resolution: int = 512,
+        height: float | None = None,
+        depth: np.ndarray | None = None,
+        progress: Progress = silent,
+    ) -> Mesh:
+        progress("Estimating normals and depth", 0.0)
+        crop, found = self.look(photo, mask)
+        if height is not None:
+            found = replace(found, scene=replace(found.scene, height=height))
+        if depth is not None:
+            found = _with_measured_depth(found, crop, np.where(mask, depth, 0))
+        return self.solid(crop, found, photo, mask, resolution, progress)
+
+    def solid(
+        self,
+        crop: Crop,
+        found: Estimate,
+        photo: np.ndarray,
+        mask: np.ndarray,
+        resolution: int = 512,
+        progress: Progress = silent,
+    ) -> Mesh:
+        progress("Building the solid", 0.4)
+        volume = signed_distances(self.networks.sdf, found, resolution)
+        progress("Extracting the surface", 0.7)
+        points, faces = extract(volume)
+        progress("Colouring", 0.85)
+        colors = vertex_colors(points, faces, volume.cell, photo, mask, crop)
+        return Mesh(placement.place(points, found.scene), faces, colors)
+
+
+def metres_per_unit(found: Estimate) -> float:
+    """The crop's scale, judged from the visible surface."""
+    rows, columns = (found.mask[0, 0] > 0).cpu().numpy().nonzero()
+    height, width = found.mask.shape[2:]
+    x, y = (2 * columns + 1 - width) / height, (2 * rows + 1 - height) / height
+    return placement.metres_per_unit(
+        np.column_stack([x, y, found.depths[0, 0].cpu().numpy()[rows, columns]]), found.scene
+    )
+
+
+def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray) -> Estimate:
+    known = crop.take((metres > 0).astype(np.float32), cv2.BORDER_CONSTANT)
+    usable = (known > 0.7) & (found.mask[0, 0] > 0).cpu().numpy()
+    if not usable.any():
+        raise BodycastError("The depth map has no values where the person is.")
+    front = (
+        crop.take(metres.astype(np.float32), cv2.BORDER_CONSTANT) / known.clip(0.7) / metres_per_unit(found)
+    )
+    return found.with_front(*(torch.tensor(a).to(found.mask)[None, None] for a in (front, usable)))
+
+
+_warm: dict[tuple[object, ...], Pipeline] = {}
+
+
+def warm_pipeline(weights: Path | None, device: torch.device, progress: Progress) -> Pipeline:
+    """The pipeline of the previous call, unless the weights or the device have changed."""
+    files = sorted((weights or SHIPPED).resolve().glob("*.safetensors"))
+    key = device, *files, *(path.stat().st_mtime_ns for path in files)
+    if key not in _warm:
+        _warm.clear()
+        _warm[key] = Pipeline(weights, device, progress)
+    return _warm[key]

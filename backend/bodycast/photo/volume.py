@@ -1,0 +1,75 @@
+"""Fills a grid with the signed distance, asking the network only near the surface."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from bodycast.photo import maps
+from bodycast.photo.estimate import Estimate
+from bodycast.photo.networks import DistanceNet
+
+_COARSEST = 128
+"""Grids up to this resolution are evaluated everywhere behind the mask."""
+_BAND = 1.6
+"""Cells of a finer grid, to each side of the surface, in which it is evaluated afresh."""
+_CHUNK = 8192
+
+
+@dataclass(frozen=True)
+class Volume:
+    distances: np.ndarray
+    """Indexed by y, x and z, in cells; negative inside."""
+    origin: np.ndarray
+    """The x, y and z of the first cell, in the space of `bodycast.photo.frustum`."""
+    cell: float
+
+
+def refine_grid(distance: Callable[[Tensor], Tensor], wanted: Tensor, depth: int, levels: int) -> Tensor:
+    """A (rows, columns, depth) grid of `distance`, which maps (N, 3) indices to distances in cells.
+
+    It is exact near the surface and interpolated elsewhere. Columns that are not `wanted` are outside.
+    Each size must be one more than a multiple of 2**levels.
+    """
+    grid = torch.zeros(1, 1, 1, device=wanted.device)
+    for stride in (2**level for level in range(levels, -1, -1)):
+        shape = [(size - 1) // stride + 1 for size in (*wanted.shape, depth)]
+        grid = F.interpolate(grid[None, None], shape, mode="trilinear", align_corners=True)[0, 0]
+        columns = F.max_pool2d(wanted[None].float(), 2 * stride - 1, stride, stride - 1)[0] > 0
+        grid[~columns] = grid[~columns].clamp(min=0.5 * stride)
+        near = ((grid < _BAND * stride) & (grid > -_BAND * stride) & columns[..., None]).nonzero()
+        for chunk in near.split(_CHUNK if grid.is_cpu else 64 * _CHUNK):
+            grid[chunk.unbind(1)] = distance(chunk * stride)
+    return grid
+
+
+@torch.inference_mode()
+def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) -> Volume:
+    """`resolution` cells span the crop's height. The grid covers only the person's bounding box."""
+    mask, cell = estimate.mask, 2 / resolution
+    height, width = mask.shape[2:]
+    pixels = (mask[0, 0].nonzero().flip(1).cpu().numpy() - [(width - 1) / 2, (height - 1) / 2]) * 2 / height
+    depths = estimate.depths[0][:, mask[0, 0] > 0]
+    low = np.append(pixels.min(0) - 4 * cell, float(depths.min()) - 0.03)
+    high = np.append(pixels.max(0) + 4 * cell, float(depths.max()) + 0.08)
+    levels = max(int(np.ceil(np.log2(resolution / _COARSEST))), 0)
+    counts = (np.ceil((high - low) / cell / 2**levels).astype(int) * 2**levels + 1).tolist()
+    x, y, z = (
+        float(start) + cell * torch.arange(n, device=mask.device)
+        for start, n in zip(low, counts, strict=True)
+    )
+
+    lattice = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(1, -1, 2)
+    features, surfaces = (
+        maps.sample(m, lattice)[0] for m in network.encode(estimate.depths, estimate.normals, mask)
+    )
+
+    def distance(index: Tensor) -> Tensor:
+        column = index[:, 0] * len(x) + index[:, 1]
+        return network.decode(features[column], surfaces[column], z[index[:, 2]]) / cell
+
+    wanted = surfaces[:, 3].view(len(y), len(x)) > 0.02
+    return Volume(refine_grid(distance, wanted, len(z), levels).cpu().numpy(), low, cell)

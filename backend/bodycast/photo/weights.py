@@ -1,0 +1,45 @@
+"""A weights folder: one half-precision safetensors file for each network, with its sizes inside."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+
+from bodycast.errors import BodycastError
+from bodycast.formats.atomic import replacing
+from bodycast.photo.networks import Networks, Sizes
+
+SHIPPED = Path(__file__).parents[1] / "weights"
+FORMAT_VERSION = "1"
+
+
+def save_networks(networks: Networks, folder: Path) -> None:
+    metadata = {"format_version": FORMAT_VERSION, "sizes": json.dumps(asdict(networks.sizes))}
+    for name, network in networks.named_children():
+        tensors = {
+            key: value.to("cpu", torch.half).contiguous() for key, value in network.state_dict().items()
+        }
+        with replacing(folder / f"{name}.safetensors") as scratch:
+            save_file(tensors, scratch, metadata)
+
+
+def load_networks(folder: Path) -> Networks:
+    path = folder / "normals.safetensors"
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata()
+        if metadata["format_version"] != FORMAT_VERSION:
+            raise BodycastError(f"The weights in {folder} need a newer Bodycast.")
+        sizes = json.loads(metadata["sizes"])
+        networks = Networks(Sizes(**sizes | {k: tuple(v) for k, v in sizes.items() if isinstance(v, list)}))
+        for name, network in networks.named_children():
+            path = folder / f"{name}.safetensors"
+            network.load_state_dict(load_file(path))
+    except FileNotFoundError as error:
+        raise BodycastError(f"The weights file {path} does not exist.") from error
+    except (OSError, SafetensorError, KeyError, TypeError, RuntimeError) as error:
+        raise BodycastError(f"{path} is damaged, or does not hold Bodycast's weights.") from error
+    return networks

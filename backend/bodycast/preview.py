@@ -1,0 +1,45 @@
+"""Pictures of a result, drawn without a graphics card."""
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bodycast.mesh import Mesh
+
+_BACKGROUND = 245
+_LAMPS = np.array([[-0.3, -0.5, 0.36], [0.16, -0.16, 0.0]])
+
+
+def render(mesh: Mesh, turn: float, height: int = 640, grey: bool = False) -> np.ndarray:
+    """An RGB picture without perspective, after turning the person `turn` degrees to their left."""
+    vertices = Rotation.from_euler("z", turn, degrees=True).apply(mesh.vertices.astype(float))
+    a, b, c = vertices[mesh.faces.T]
+    across = np.cross(b - a, c - a)
+    normals = np.column_stack([np.bincount(mesh.faces.ravel(), np.repeat(part, 3)) for part in across.T])
+    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-20
+    light = 0.2 + np.maximum(normals @ _LAMPS.T, 0).sum(1, keepdims=True)
+    colors = 225 * light.repeat(3, 1) if grey else mesh.colors * (0.7 + 0.35 * light)
+
+    points = vertices[:, [0, 2, 1]] * [1, -1, 1]
+    points = (points - points.min(0)) * (1.9 * height / np.ptp(points[:, 1])) + 0.05 * height
+    corners = np.hstack([points, colors]).astype(np.float32)[mesh.faces[across[:, 1] < 0]]
+    width = int(points[:, 0].max() / 2 + 0.025 * height)
+    picture = np.full((2 * height, 2 * width, 3), _BACKGROUND, np.float32)
+    nearest = np.full(picture.shape[:2], np.inf, np.float32)
+    steps = int(1.2 * np.ptp(corners[..., :2], axis=1).max()) + 1
+    for i, j in zip(*np.triu_indices(steps + 1), strict=True):  # a lattice on each face, finer than a pixel
+        dots = np.array([i, j - i, steps - j], np.float32) / steps @ corners
+        rows, columns = dots[:, 1].astype(int), dots[:, 0].astype(int)
+        np.minimum.at(nearest, (rows, columns), dots[:, 2])
+        shown = dots[:, 2] == nearest[rows, columns]
+        picture[rows[shown], columns[shown]] = dots[shown, 3:]
+    return cv2.resize(picture.clip(0, 255), (width, height), interpolation=cv2.INTER_AREA).astype(np.uint8)
+
+
+def sheet(photo: np.ndarray, mesh: Mesh, height: int = 640) -> np.ndarray:
+    """The photo, then the mesh in colour, and in grey from the front, the side and the back."""
+    small = cv2.resize(
+        photo, (photo.shape[1] * height // photo.shape[0], height), interpolation=cv2.INTER_AREA
+    )
+    views = (25, False), (0, True), (90, True), (180, True)
+    return np.hstack([small, *(render(mesh, turn, height, grey) for turn, grey in views)])

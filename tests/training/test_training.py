@@ -1,0 +1,143 @@
+import json
+import shutil
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import bodycast
+from bodycast.demo import PHOTO
+from bodycast.photo.networks import Networks
+from bodycast_training import losses, trainer
+from bodycast_training.augment import mirror
+from bodycast_training.batches import Steps, unpack
+from bodycast_training.cli import main
+from bodycast_training.presets import PRESETS
+from bodycast_training.stages import follow_the_depth
+
+
+@pytest.fixture(scope="module")
+def data(assets, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("data")
+    assert main(["generate", str(assets), "-o", str(folder), "--count", "27", "--preset", "tiny"]) == 0
+    for path in sorted((folder / "validation").iterdir())[4:]:
+        path.unlink()
+    return folder
+
+
+@pytest.fixture(scope="module")
+def batch(data):
+    return unpack(Steps(data / "training", (128, 128), 2, 2000, 0)[0], torch.device("cpu"))
+
+
+def train(stage, data, output, *options):
+    return main([stage, str(data), "-o", str(output), "--preset", "tiny", "--device", "cpu", *options])
+
+
+def log(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+def test_training_lowers_every_error_and_the_product_loads_the_result(data, tmp_path):
+    assert train("photo", data, tmp_path / "start", "--steps", "1") == 0
+    assert train("photo", data, tmp_path / "run", "--steps", "120", "--learning-rate", "0.01") == 0
+    before, after = log(tmp_path / "start")[-1], log(tmp_path / "run")[-1]
+    for name in "normal_degrees", "front_depth", "back_depth", "wrong_side":
+        assert after[name] < 0.95 * before[name]
+    assert (tmp_path / "run/normals-depth-sdf-000120.png").exists()
+    assert len(bodycast.reconstruct(PHOTO, weights=tmp_path / "run", resolution=96).faces) > 100
+
+
+def test_each_stage_changes_only_its_own_network(data, tmp_path, capsys):
+    assert train("depth", data, tmp_path, "--steps", "2") == 1
+    assert "builds on earlier" in capsys.readouterr().err
+    assert train("normals", data, tmp_path, "--steps", "2") == 0
+    for stage in "depth", "sdf":
+        before = {path.stem: load_file(path) for path in tmp_path.glob("*.safetensors")}
+        assert train(stage, data, tmp_path, "--steps", "2", "--learning-rate", "0.1") == 0
+        for name, old in before.items():
+            new = load_file(tmp_path / f"{name}.safetensors")
+            assert all(torch.equal(old[key], new[key]) for key in old) == (name != stage)
+
+
+def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, monkeypatch):
+    options = "--steps", "4", "--save-every", "0", "--learning-rate", "0.1"
+    data = shutil.copytree(data / "training", tmp_path / "data/training").parent
+    assert train("photo", data, tmp_path / "whole", *options) == 0
+    factor = trainer.learning_rate_factor
+
+    def interrupt(step, done):
+        if step == 2:
+            raise KeyboardInterrupt
+        return factor(step, done)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(trainer, "learning_rate_factor", interrupt)
+        assert train("photo", data, tmp_path / "broken", *options) == 130
+    assert train("photo", data, tmp_path / "broken", *options) == 0
+    assert [line["step"] for line in log(tmp_path / "broken")] == [1, 2, 3, 4]
+    for name in "normals", "depth", "sdf":
+        whole, broken = (load_file(tmp_path / run / f"{name}.safetensors") for run in ("whole", "broken"))
+        torch.testing.assert_close(whole, broken, rtol=0, atol=0)
+
+
+def test_samples_of_another_size_are_refused(data, tmp_path, capsys):
+    assert main(["photo", str(data), "-o", str(tmp_path)]) == 1
+    assert "(128, 128)" in capsys.readouterr().err
+
+
+def test_evaluate_scores_the_shipped_weights(assets, capsys):
+    assert main(["evaluate", str(assets), "--people", "1"]) == 0
+    front = json.loads(capsys.readouterr().out)["held_out_0_degrees"]
+    assert 0 < front["point_to_surface_cm"] < 5
+    assert 0 < front["chamfer_cm"] < 5
+    assert 0.3 < front["iou"] < 1
+
+
+def test_real_depth_beats_the_flat_plane_by_far(shared_data, tmp_path, capsys):
+    for path in sorted((shared_data / "depth").iterdir())[:8]:
+        shutil.copy(path, tmp_path)
+    assert main(["evaluate", "--depth-photos", str(tmp_path)]) == 0
+    scores = json.loads(capsys.readouterr().out)["real_depth"]
+    assert scores["depth_cm"] < 0.7 * scores["flat_plane_cm"]
+
+
+def test_the_papers_distance_network_reads_only_the_front_depth(batch):
+    network = Networks(PRESETS["paper"].sizes).sdf
+    torch.nn.init.normal_(network.output.weight)
+    other_back = batch.depths * torch.tensor([1.0, 2]).view(2, 1, 1)
+    with torch.no_grad():
+        plain, unseen, seen = (
+            network(depths, normals, batch.mask, batch.points[:, :50, :3])
+            for depths, normals in [
+                (batch.depths, batch.normals),
+                (other_back, -batch.normals),
+                (2 * batch.depths, batch.normals),
+            ]
+        )
+    assert torch.equal(plain, unseen)
+    assert not torch.allclose(plain, seen)
+
+
+def test_mirroring_flips_the_picture_and_everything_along_x(batch):
+    flipped = mirror(batch)
+    assert torch.equal(flipped.picture[0], batch.picture[0].flip(-1))
+    assert torch.equal(flipped.normals[0, 0], -batch.normals[0, 0].flip(-1))
+    assert torch.equal(flipped.points[0], batch.points[0] * torch.tensor([-1, 1, 1, 1]))
+    torch.testing.assert_close(vars(mirror(flipped)), vars(batch))
+
+
+def test_points_move_with_a_shifted_depth(batch):
+    torch.manual_seed(0)
+    _, points = follow_the_depth(batch.depths + 0.1, batch)
+    near = batch.points[..., 3].abs() < 0.02
+    assert (points[..., 2] - batch.points[..., 2])[near].median() == pytest.approx(0.1, abs=0.003)
+
+
+def test_losses_have_the_papers_values():
+    mask, x, z = torch.ones(1, 1, 4, 4), torch.zeros(1, 3, 4, 4), torch.zeros(1, 3, 4, 4)
+    x[:, 0] = z[:, 2] = 1
+    assert losses.normal_loss(x, z, mask) == pytest.approx(1.25 * torch.pi / 2 + 2, abs=1e-4)
+    assert losses.depth_loss(x[:, :2] + 5, x[:, :2], mask) == 0
+    assert losses.distance_loss(torch.tensor([0.03]), torch.tensor([0.01])) == pytest.approx(0.02)
+    assert losses.distance_loss(torch.tensor([-0.01]), torch.tensor([0.01])) == pytest.approx(0.04)

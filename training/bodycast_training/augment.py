@@ -1,0 +1,70 @@
+"""Makes clean renders look like photos that a camera took and a segmenter cut out."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from bodycast.photo import maps
+from bodycast_training.batches import Batch
+
+
+def uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
+    """(B, channels, 1, 1)."""
+    return low + (high - low) * torch.rand(len(like), channels, 1, 1, device=like.device)
+
+
+def chance(like: Tensor, odds: float) -> Tensor:
+    return (uniform(like, 0, 1) < odds).float()
+
+
+def blotches(like: Tensor, cell: int, channels: int = 1) -> Tensor:
+    """Smooth noise of the same size as `like`."""
+    shape = len(like), channels, like.shape[2] // cell, like.shape[3] // cell
+    return F.interpolate(torch.randn(shape, device=like.device), scale_factor=float(cell), mode="bilinear")
+
+
+def mirror(batch: Batch) -> Batch:
+    """Every second sample, left to right."""
+
+    def flipped(values: Tensor, axis: int | None, picture: bool) -> Tensor:
+        result = values.clone()
+        if picture:
+            result[::2] = values[::2].flip(-1)
+        if axis is not None:
+            result[::2].select(axis, 0).neg_()
+        return result
+
+    plain = {name: flipped(getattr(batch, name), None, True) for name in ("picture", "mask", "depths")}
+    signed = {name: flipped(getattr(batch, name), -1, False) for name in ("points", "scene")}
+    return replace(batch, normals=flipped(batch.normals, 1, True), **plain, **signed)
+
+
+def _blur(picture: Tensor, sigma: Tensor) -> Tensor:
+    """A Gaussian with its own width for each picture."""
+    height, width = picture.shape[2:]
+    taps = [torch.exp(-0.5 * (offset / sigma) ** 2) for offset in range(-4, 5)]
+    padded = F.pad(picture, (4, 4, 4, 4), mode="replicate")
+    rows = torch.stack([tap * padded[:, :, i : i + height] for i, tap in enumerate(taps)]).sum(0)
+    return torch.stack([tap * rows[..., i : i + width] for i, tap in enumerate(taps)]).sum(0) / sum(taps) ** 2
+
+
+def photograph(picture: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """The picture with a camera's faults, and the mask with a segmenter's."""
+    background = uniform(mask, 0, 1) + uniform(mask, -0.1, 0.1, 3) + 0.2 * blotches(mask, 32)
+    picture = torch.lerp(background.clamp(0, 1), picture, mask)
+    picture = picture * torch.exp(uniform(mask, 0, 0.12) * blotches(mask, 64) + uniform(mask, -0.05, 0.05, 3))
+    grey = picture.mean(1, keepdim=True)
+    picture = grey + (picture - grey) * uniform(mask, 0.6, 1.2) * (1 - chance(mask, 0.04))
+    picture = picture.clamp(1e-3, 1) ** torch.exp(uniform(mask, -0.3, 0.3))
+    picture = picture + uniform(mask, -0.05, 0.07) * (1 - picture)
+    picture = picture + uniform(mask, 0, 1) ** 3 * 0.04 * (blotches(mask, 2) + 0.4 * blotches(mask, 8, 3))
+    picture = _blur(picture, 0.35 + 1.5 * uniform(mask, 0, 1) ** 3)
+    picture = picture + chance(mask, 0.3) * uniform(mask, 0, 1.2) * (picture - maps.box(picture))
+    picture = picture + uniform(mask, 0, 1) ** 2 * 0.015 * torch.randn_like(mask)
+
+    error = 0.14 * blotches(mask, 16) + uniform(mask, 0, 0.12) * blotches(mask, 2) + uniform(mask, -0.2, 0.2)
+    soft = _blur(mask, uniform(mask, 0.7, 2.5))
+    rough = (soft > 0.5 + error.clamp(-0.42, 0.42)).float()
+    return picture.clamp(0, 1), torch.lerp(mask, rough, chance(mask, 0.65))

@@ -1,0 +1,99 @@
+"""The `bodycast-train` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from bodycast.errors import BodycastError
+
+_STAGES = {
+    "normals": "train the network that finds normals in a picture",
+    "depth": "train the network that finds depth from a picture and its normals",
+    "sdf": "train the network that finds the solid from depth",
+    "photo": "train all three together, which shares the work of reading each picture",
+}
+
+
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("bodycast-train", description="Train and measure Bodycast's networks.")
+    commands = parser.add_subparsers(dest="stage", required=True, metavar="STAGE")
+    generate = commands.add_parser("generate", help="render synthetic people")
+    stages = [commands.add_parser(name, help=text) for name, text in _STAGES.items()]
+    evaluate = commands.add_parser("evaluate", help="measure weights on held-out people and real depth")
+
+    generate.add_argument("assets", type=Path, nargs="+", help="folders of avatars, scans, clips and skies")
+    generate.add_argument("--count", type=_positive, default=9000, help="pictures (default: %(default)s)")
+    generate.add_argument("--workers", type=_positive, help="processes (default: one per core)")
+    for command in generate, *stages:
+        command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
+        command.add_argument("--preset", choices=["cpu", "gpu", "paper", "tiny"], default="cpu")
+        command.add_argument("--seed", type=int, default=0)
+    for command in stages:
+        command.add_argument("data", type=Path, help="the folder that `generate` wrote")
+        command.add_argument("--weights", type=Path, help="start from this folder's weights")
+        command.add_argument("--steps", type=_positive, help="default: the preset's")
+        command.add_argument("--batch", type=_positive, help="default: the preset's")
+        command.add_argument("--learning-rate", type=float, help="default: the preset's")
+        command.add_argument("--minutes", type=float, help="shorten the schedule to end in this time")
+        command.add_argument("--save-every", type=float, default=120, metavar="SECONDS")
+        command.add_argument(
+            "--compile", action="store_true", help="use torch.compile, which needs a compiler"
+        )
+    evaluate.add_argument("assets", type=Path, nargs="*", help="the folders given to `generate`")
+    evaluate.add_argument("--people", type=_positive, default=40, help="default: %(default)s")
+    evaluate.add_argument("--depth-photos", type=Path, help="folder of N_img_resize.jpg and N_depth.npy")
+    evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
+    for command in evaluate, *stages:
+        command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
+    return parser
+
+
+def _run(args: argparse.Namespace) -> None:
+    # Imported here so that --help is quick, and rendering workers do not load torch.
+    from bodycast.devices import choose_device
+    from bodycast_training.presets import PRESETS
+
+    if args.stage == "generate":
+        from bodycast_training.generate import generate
+
+        generate(
+            args.assets, args.output, args.count, PRESETS[args.preset].sizes.crop, args.seed, args.workers
+        )
+    elif args.stage == "evaluate":
+        from bodycast_training.evaluate import evaluate
+
+        report = evaluate(
+            args.assets, args.people, args.depth_photos, args.weights, choose_device(args.device)
+        )
+        print(json.dumps(report, indent=2))
+    else:
+        from bodycast_training.stages import STAGES
+        from bodycast_training.trainer import Run, train
+
+        device, preset = choose_device(args.device), PRESETS[args.preset]
+        chosen = {name: getattr(args, name) for name in ("steps", "batch", "learning_rate")}
+        preset = replace(preset, **{name: value for name, value in chosen.items() if value is not None})
+        stages = STAGES if args.stage == "photo" else [args.stage]
+        options = args.seed, args.weights, args.minutes, args.save_every, args.compile
+        train(Run(args.data, args.output, stages, preset, device, *options))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        _run(args)
+    except BodycastError as error:
+        print(f"bodycast-train: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return 0

@@ -1,0 +1,109 @@
+"""Measures weights through the product's own pipeline, given true masks."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from scipy import ndimage
+from tqdm import tqdm
+
+from bodycast.errors import BodycastError
+from bodycast.formats.pictures import read_depth, read_photo
+from bodycast.photo import frustum
+from bodycast.photo.pipeline import Pipeline
+from bodycast_training import metrics
+from bodycast_training.people.figure import Material, part
+from bodycast_training.people.library import Library
+from bodycast_training.render.camera import aim
+from bodycast_training.render.raster import Rasteriser
+from bodycast_training.render.solid import Solid
+from bodycast_training.render.studio import Shoot, Studio
+from bodycast_training.vectors import dot, tilt, unit
+
+HEIGHT = 1.75
+"""Metres to which both meshes are scaled."""
+YAWS = 0, 35
+_PICTURE = 1024, 768
+_SEED = 1_000_003
+
+
+def _score_view(
+    pipeline: Pipeline, shoot: Shoot, truth: Solid, yaw: float, rng: np.random.Generator
+) -> dict[str, float]:
+    camera = aim(shoot.solid.points, _PICTURE, yaw)
+    sample = shoot.photograph(camera, _PICTURE, rng)
+    photo, to_cm = sample.dense(sample.colors), 100 * HEIGHT / shoot.figure.height
+    crop, found = pipeline.look(photo, sample.mask)
+    inside = ndimage.binary_erosion(found.mask[0, 0].cpu().numpy())
+    normals = unit(crop.take(sample.dense(sample.normals).astype(np.float32))[inside])
+    cosines = dot(normals, found.normals[0].permute(1, 2, 0).cpu().numpy()[inside])
+    true_depth = crop.take(sample.dense(sample.depths)[..., 0].astype(np.float32))[inside]
+    error = (
+        found.depths[0, 0].cpu().numpy()[inside] * crop.unit / (_PICTURE[0] / 2) - true_depth
+    ) * camera.unit
+
+    mesh = pipeline.solid(crop, found, photo, sample.mask)
+    vertices = (mesh.vertices[:, [0, 2, 1]] * [1, 1, -1]) @ tilt(0, yaw, 0).T
+    vertices *= shoot.figure.height / np.ptp(vertices[:, 1])
+    points, target = metrics.sample_surface(vertices, mesh.faces, rng), metrics.thin_evenly(truth.points, rng)
+    rotation, shift = metrics.align(points, target)
+    points, vertices = points @ rotation.T + shift, vertices @ rotation.T + shift
+    both = np.vstack([points, target])
+    probes = rng.uniform(both.min(0), both.max(0), (metrics.SAMPLES, 3))
+    result = Solid(Rasteriser(part(vertices, mesh.faces, Material("scan"))))
+    ours, theirs = (solid.signed_distance(probes, 0.01) < 0 for solid in (result, truth))
+    return {
+        "chamfer_cm": metrics.chamfer(points, target) * to_cm,
+        "point_to_surface_cm": float(np.abs(truth.signed_distance(points[::10], 1.0)).mean()) * to_cm,
+        "iou": float((ours & theirs).sum() / (ours | theirs).sum()),
+        "normal_degrees": float(np.degrees(np.arccos(cosines.clip(-1, 1))).mean()),
+        "depth_cm": float(np.abs(error - np.median(error)).mean()) * to_cm,
+    }
+
+
+def held_out_scores(pipeline: Pipeline, assets: Sequence[Path], people: int) -> dict[str, dict[str, float]]:
+    """Mean scores for each of YAWS, on held-out people in everyday poses, seen without perspective."""
+    studio = Studio(Library(assets))
+    scores: dict[int, list[dict[str, float]]] = {yaw: [] for yaw in YAWS}
+    for number in tqdm(range(people), "Held-out people"):
+        rng = np.random.default_rng([_SEED, number])
+        shoot = Shoot(studio, studio.cast(rng, held_out=True), rng, everyday=True)
+        truth = Solid(shoot.rasteriser, pixel=0.003, step=1)
+        for yaw in YAWS:
+            scores[yaw].append(_score_view(pipeline, shoot, truth, yaw * rng.choice([-1, 1]), rng))
+    return {
+        f"held_out_{yaw}_degrees": {
+            key: round(float(np.mean([row[key] for row in rows])), 3) for key in rows[0]
+        }
+        for yaw, rows in scores.items()
+    }
+
+
+def real_depth_scores(pipeline: Pipeline, folder: Path) -> dict[str, float]:
+    """Against sensor depth, with scale and shift fitted per photo and the mask eroded by two pixels."""
+    errors = []
+    for path in tqdm(sorted(folder.glob("*_img_resize.jpg")), "Depth photos"):
+        photo = read_photo(path).rgb
+        depth = read_depth(path.with_name(path.name.replace("img_resize.jpg", "depth.npy")), photo.shape[:2])
+        crop, found = pipeline.look(photo, depth > 0)
+        rows, columns = np.nonzero(ndimage.binary_erosion(depth > 0, iterations=2))
+        at = frustum.to_pixels((np.column_stack([columns, rows]) - crop.centre) / crop.unit, crop.shape)
+        predicted = ndimage.map_coordinates(found.depths[0, 0].cpu().numpy(), at.T[::-1], order=1)
+        errors.append(
+            [metrics.fitted_depth_error(guess, depth[rows, columns]) for guess in (predicted, 0 * predicted)]
+        )
+    if not errors:
+        raise BodycastError(f"{folder} holds no photos named like 0000_img_resize.jpg.")
+    ours, flat = (100 * np.mean(errors, 0)).round(3).tolist()
+    return {"photos": len(errors), "depth_cm": ours, "flat_plane_cm": flat}
+
+
+def evaluate(
+    assets: Sequence[Path], people: int, depth_photos: Path | None, weights: Path | None, device: torch.device
+) -> dict[str, dict[str, float]]:
+    if not assets and depth_photos is None:
+        raise BodycastError("There is nothing to measure on: name asset folders, --depth-photos, or both.")
+    pipeline = Pipeline(weights, device)
+    report = {} if depth_photos is None else {"real_depth": real_depth_scores(pipeline, depth_photos)}
+    return report | (held_out_scores(pipeline, assets, people) if assets else {})

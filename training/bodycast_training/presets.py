@@ -1,0 +1,27 @@
+"""Network sizes, with the settings that train them."""
+
+from dataclasses import dataclass, replace
+
+from bodycast.photo.networks import Sizes
+
+
+@dataclass(frozen=True)
+class Preset:
+    sizes: Sizes
+    steps: int
+    batch: int
+    learning_rate: float
+    points: int
+    """Signed-distance samples per picture and step."""
+
+
+_SHIPPED = Sizes((512, 384), (48, 64, 96, 256), 2, 6, 72, 1, (192, 128, 64), depth_only=False)
+_PAPER = Sizes((512, 512), (64, 128, 256, 512), 4, 4, 256, 4, (512, 256, 128), depth_only=True)
+_TINY = Sizes((128, 128), (16, 24, 32, 64), 1, 1, 16, 1, (64, 32), depth_only=False)
+
+PRESETS = {
+    "cpu": Preset(replace(_SHIPPED, crop=(256, 192)), steps=6000, batch=4, learning_rate=7e-4, points=3000),
+    "gpu": Preset(_SHIPPED, steps=24_000, batch=32, learning_rate=1e-3, points=6000),
+    "paper": Preset(_PAPER, steps=250_000, batch=8, learning_rate=1e-4, points=8000),
+    "tiny": Preset(_TINY, steps=2000, batch=2, learning_rate=2e-3, points=2000),
+}
