@@ -1,0 +1,102 @@
+"""`python -m bodycast.worker`: the Python API over standard streams, one JSON object a line.
+
+A request names the `.npz` file to write and the keyword arguments of the job:
+
+    {"job": "reconstruct", "output": "mesh.npz", "arguments": {"photo": "ada.jpg", "height": 1.7}}
+
+Requests run in turn, and each ends with one `result` or one `error`:
+
+    {"event": "ready", "version": "0.1.0"}                      once, before any request
+    {"event": "progress", "stage": "Colouring", "fraction": 0.9}
+    {"event": "warning", "message": "..."}
+    {"event": "result", "path": "mesh.npz"}                     arrays named as the fields of `Mesh`
+    {"event": "error", "message": "..."}
+
+The worker exits as soon as its input closes, even during a job, so it cannot outlive its caller.
+"""
+
+import json
+import logging
+import os
+import queue
+import threading
+import traceback
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from bodycast.api import reconstruct
+from bodycast.errors import BodycastError
+from bodycast.formats.atomic import replacing
+
+Send = Callable[..., None]
+JOBS = {"reconstruct": reconstruct}
+
+
+def main() -> None:
+    incoming, outgoing = _claim_streams()
+    send = partial(_send, outgoing)
+    logging.getLogger("bodycast").addHandler(_Warnings(send))
+    requests: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    send("ready", version=version("bodycast"))
+    while True:
+        line = requests.get()
+        try:
+            send("result", path=_run(line, send))
+        except BodycastError as error:
+            send("error", message=str(error))
+        except Exception as error:
+            traceback.print_exc()
+            cause = f"{type(error).__name__}: {error}".partition("\n")[0].rstrip(".: ")
+            send("error", message=f"Bodycast failed unexpectedly ({cause}).")
+
+
+def _run(line: bytes, send: Send) -> str:
+    def progress(stage: str, fraction: float) -> None:
+        send("progress", stage=stage, fraction=float(fraction))
+
+    request = json.loads(line)
+    result = JOBS[request["job"]](**request["arguments"], progress=progress)
+    with replacing(Path(request["output"])) as scratch, scratch.open("wb") as file:
+        np.savez(file, **vars(result))
+    return request["output"]
+
+
+def _claim_streams() -> tuple[BinaryIO, BinaryIO]:
+    """Private copies of stdin and stdout. Libraries, native ones too, then read nothing and print to stderr.
+
+    On Windows, a pending read of the real stdin would also block the loading of DLLs.
+    """
+    streams = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return streams
+
+
+def _listen(stream: BinaryIO, requests: queue.SimpleQueue[bytes]) -> None:
+    for line in stream:
+        requests.put(line)
+    os._exit(0)
+
+
+def _send(stream: BinaryIO, event: str, **fields: object) -> None:
+    stream.write(json.dumps({"event": event, **fields}).encode() + b"\n")
+    stream.flush()
+
+
+class _Warnings(logging.Handler):
+    def __init__(self, send: Send) -> None:
+        super().__init__(logging.WARNING)
+        self.send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send("warning", message=record.getMessage())
+
+
+if __name__ == "__main__":
+    main()
