@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-3.0-or-later
+# mypy: disable-error-code="attr-defined, func-returns-value"
+"""Bodycast for Blender. The work happens in another Python; this side needs only bpy and numpy."""
+
+import bpy
+
+from .operators import BODYCAST_OT_cancel, BODYCAST_OT_reconstruct
+from .panel import BODYCAST_PT_panel
+from .settings import BodycastOptions, BodycastPreferences
+from .status import status
+
+_CLASSES = (
+    BodycastPreferences,
+    BodycastOptions,
+    BODYCAST_OT_reconstruct,
+    BODYCAST_OT_cancel,
+    BODYCAST_PT_panel,
+)
+
+
+@bpy.app.handlers.persistent
+def _leave_file(*_: object) -> None:
+    status.reset()
+
+
+def register() -> None:
+    for cls in _CLASSES:
+        bpy.utils.register_class(cls)
+    bpy.types.WindowManager.bodycast = bpy.props.PointerProperty(type=BodycastOptions)
+    bpy.app.handlers.load_pre.append(_leave_file)
+
+
+def unregister() -> None:
+    # Blender drops a running modal operator of a disabled add-on without calling its `cancel`.
+    status.reset()
+    bpy.app.handlers.load_pre.remove(_leave_file)
+    del bpy.types.WindowManager.bodycast
+    for cls in reversed(_CLASSES):
+        bpy.utils.unregister_class(cls)
