@@ -45,11 +45,10 @@ class Job:
     def _why_it_exited(self) -> str:
         if self._started:
             return "The backend stopped unexpectedly. If memory ran out, try a lower resolution."
-        cause = self.backend.log().rpartition("\n")[2].removeprefix(f"{self.backend.python}: ")
         return (
             f"Bodycast is not installed in {self.backend.python}, or cannot start there. "
-            f"Choose the Python of the environment that you installed it in. {cause}"
-        ).strip()
+            "Set Backend Python to the environment that has it."
+        )
 
     def _failure(self, message: str) -> BackendError:
         if log := self.backend.log():
