@@ -3,6 +3,8 @@ import shutil
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 import bodycast
@@ -12,6 +14,7 @@ from bodycast_training import losses, trainer
 from bodycast_training.augment import mirror
 from bodycast_training.batches import Steps, unpack
 from bodycast_training.cli import main
+from bodycast_training.optimiser import orthogonalise
 from bodycast_training.presets import PRESETS
 from bodycast_training.stages import follow_the_depth
 
@@ -141,3 +144,12 @@ def test_losses_have_the_papers_values():
     assert losses.depth_loss(x[:, :2] + 5, x[:, :2], mask) == 0
     assert losses.distance_loss(torch.tensor([0.03]), torch.tensor([0.01])) == pytest.approx(0.02)
     assert losses.distance_loss(torch.tensor([-0.01]), torch.tensor([0.01])) == pytest.approx(0.04)
+
+
+@given(st.integers(2, 40), st.integers(2, 40))
+def test_orthogonalising_evens_out_singular_values(rows, columns):
+    torch.manual_seed(rows)
+    left, _, right = torch.linalg.svd(torch.randn(1, rows, columns), full_matrices=False)
+    values = torch.logspace(0, -1.5, min(rows, columns))
+    result = left.mT @ orthogonalise(left * values @ right) @ right.mT
+    torch.testing.assert_close(result[0], torch.eye(len(values)) * 0.93, atol=0.3, rtol=0)

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from scipy import ndimage
 from tqdm import tqdm
 
 from bodycast.errors import BodycastError
-from bodycast.formats.pictures import read_depth, read_photo
+from bodycast.formats.pictures import read_photo
 from bodycast.photo import frustum
 from bodycast.photo.pipeline import Pipeline
 from bodycast_training import metrics
@@ -84,8 +85,8 @@ def real_depth_scores(pipeline: Pipeline, folder: Path) -> dict[str, float]:
     """Against sensor depth, with scale and shift fitted per photo and the mask eroded by two pixels."""
     errors = []
     for path in tqdm(sorted(folder.glob("*_img_resize.jpg")), "Depth photos"):
-        photo = read_photo(path).rgb
-        depth = read_depth(path.with_name(path.name.replace("img_resize.jpg", "depth.npy")), photo.shape[:2])
+        depth = np.load(path.with_name(path.name.replace("img_resize.jpg", "depth.npy")))
+        photo = cv2.resize(read_photo(path).rgb, depth.shape[::-1], interpolation=cv2.INTER_AREA)
         crop, found = pipeline.look(photo, depth > 0)
         rows, columns = np.nonzero(ndimage.binary_erosion(depth > 0, iterations=2))
         at = frustum.to_pixels((np.column_stack([columns, rows]) - crop.centre) / crop.unit, crop.shape)

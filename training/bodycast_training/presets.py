@@ -1,6 +1,6 @@
 """Network sizes, with the settings that train them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from bodycast.photo.networks import Sizes
 
@@ -15,13 +15,14 @@ class Preset:
     """Signed-distance samples per picture and step."""
 
 
-_SHIPPED = Sizes((512, 384), (48, 64, 96, 256), 2, 6, 72, 1, (192, 128, 64), depth_only=False)
+_SMALL = Sizes((256, 192), (24, 40, 64, 192), 1, 3, 40, 1, (96, 64, 48), depth_only=False)
+_LARGE = Sizes((512, 384), (48, 64, 96, 256), 2, 6, 72, 1, (192, 128, 64), depth_only=False)
 _PAPER = Sizes((512, 512), (64, 128, 256, 512), 4, 4, 256, 4, (512, 256, 128), depth_only=True)
 _TINY = Sizes((128, 128), (16, 24, 32, 64), 1, 1, 16, 1, (64, 32), depth_only=False)
 
 PRESETS = {
-    "cpu": Preset(replace(_SHIPPED, crop=(256, 192)), steps=6000, batch=4, learning_rate=7e-4, points=3000),
-    "gpu": Preset(_SHIPPED, steps=24_000, batch=32, learning_rate=1e-3, points=6000),
+    "cpu": Preset(_SMALL, steps=4000, batch=8, learning_rate=3e-3, points=2500),
+    "gpu": Preset(_LARGE, steps=24_000, batch=32, learning_rate=1.5e-3, points=6000),
     "paper": Preset(_PAPER, steps=250_000, batch=8, learning_rate=1e-4, points=8000),
     "tiny": Preset(_TINY, steps=2000, batch=2, learning_rate=2e-3, points=2000),
 }

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -17,6 +17,7 @@ from bodycast.photo.networks import Networks
 from bodycast.photo.weights import load_networks, save_networks
 from bodycast_training.augment import mirror
 from bodycast_training.batches import Steps, unpack
+from bodycast_training.optimiser import Optimiser
 from bodycast_training.presets import Preset
 from bodycast_training.samples import sample_files
 from bodycast_training.stages import STAGES, Supervision
@@ -44,7 +45,7 @@ class Run:
 
 def learning_rate_factor(step: int, done: float) -> float:
     """Rises over the first steps, holds, and falls to zero over the last 60%."""
-    return min((step + 1) / 150, 1.0, (1 - done) / 0.6)
+    return min((step + 1) / 40, 1.0, (1 - done) / 0.6)
 
 
 def _initial_networks(run: Run) -> Networks:
@@ -56,18 +57,7 @@ def _initial_networks(run: Run) -> Networks:
             )
         torch.manual_seed(run.seed)
         return Networks(run.preset.sizes)
-    networks = load_networks(source)
-    networks.sizes = replace(networks.sizes, crop=run.preset.sizes.crop)  # the same layers suit any crop
-    return networks
-
-
-def _optimiser(networks: Networks, run: Run) -> torch.optim.Optimizer:
-    trained = [p for stage in run.stages for p in networks.get_submodule(stage).parameters()]
-    groups = [
-        {"params": [p for p in trained if p.ndim > 1], "weight_decay": 0.05},
-        {"params": [p for p in trained if p.ndim <= 1], "weight_decay": 0.0},
-    ]
-    return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=run.device.type == "cuda")
+    return load_networks(source)
 
 
 def train(run: Run) -> None:
@@ -76,7 +66,7 @@ def train(run: Run) -> None:
     networks = _initial_networks(run).to(run.device)
     steps = Steps(run.data / "training", networks.sizes.crop, preset.batch, preset.points, run.seed)
     backbone = Backbone().to(run.device)
-    optimiser = _optimiser(networks, run)
+    optimiser = Optimiser(p for stage in run.stages for p in networks.get_submodule(stage).parameters())
     checkpoint, first, spent = run.output / f"{name}.checkpoint", 0, 0.0
     if checkpoint.exists():
         state = torch.load(checkpoint, run.device, weights_only=True)
@@ -115,16 +105,13 @@ def train(run: Run) -> None:
     for step, packed in bar:
         seconds = spent + time.monotonic() - started
         done = min(max(step / preset.steps, seconds / (60 * run.minutes) if run.minutes else 0), 1)
-        for group in optimiser.param_groups:
-            group["lr"] = preset.learning_rate * learning_rate_factor(step, done)
         torch.manual_seed(run.seed << 32 | step)
         with torch.autocast(run.device.type, torch.bfloat16, enabled=on_gpu):
             terms = supervision(mirror(unpack(packed, run.device)))
         torch.stack(list(terms.values())).sum().backward()
         for stage in run.stages:
             torch.nn.utils.clip_grad_norm_(networks.get_submodule(stage).parameters(), 1.0)
-        optimiser.step()
-        optimiser.zero_grad()
+        optimiser.step(preset.learning_rate * learning_rate_factor(step, done))
         averages = {
             key: term.detach().lerp(averages.get(key, term.detach()), 0.95) for key, term in terms.items()
         }

@@ -1,5 +1,8 @@
 """Google's BlazePose: a detector that proposes regions, and a model that reads one person from each."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -123,10 +126,24 @@ def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tupl
     return refined, peaks
 
 
+@contextmanager
+def _muted_stderr() -> Iterator[None]:
+    """LiteRT announces itself from C++, and has no setting to stop that."""
+    saved = os.dup(2)
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
 class _Network:
     def __init__(self, path: Path) -> None:
-        self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
-        self._interpreter.allocate_tensors()
+        with _muted_stderr():
+            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+            self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
 

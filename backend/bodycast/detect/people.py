@@ -13,7 +13,7 @@ from bodycast.detect.search import find_people
 from bodycast.downloads import blazepose_folder, hub_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import Photo
-from bodycast.progress import Progress, silent
+from bodycast.progress import Progress, part_of, silent
 
 if TYPE_CHECKING:
     from bodycast.detect.sam import Sam
@@ -26,7 +26,7 @@ def person_mask(photo: Photo, person: int, device: torch.device, progress: Progr
     """
     if person < 1:
         raise BodycastError(f"People are numbered from 1, so there is no person {person}.")
-    model = load_blazepose(blazepose_folder(_between(progress, 0.0, 0.1)))
+    model = load_blazepose(blazepose_folder(part_of(progress, 0.0, 0.1)))
     progress("Finding people", 0.1)
     rgb, opaque = photo.rgb, None if photo.alpha is None else photo.alpha >= 128
     if opaque is not None:
@@ -41,7 +41,7 @@ def person_mask(photo: Photo, person: int, device: torch.device, progress: Progr
         rgb = backdrop(rgb, opaque)
     poses = find_people(rgb, model, person)
     _require(person, len(poses))
-    sam = _sam(_between(progress, 0.4, 0.6))
+    sam = _sam(part_of(progress, 0.4, 0.6))
     progress("Outlining the person", 0.6)
     mask = outline(rgb, poses[person - 1], sam, device)
     progress("Outlining the person", 1.0)
@@ -65,7 +65,3 @@ def _sam(progress: Progress) -> "Sam | None":
     from bodycast.detect.sam import load_sam  # Takes seconds, which a cut-out need not wait for.
 
     return load_sam(folder)
-
-
-def _between(progress: Progress, start: float, end: float) -> Progress:
-    return lambda stage, fraction: progress(stage, start + (end - start) * fraction)
