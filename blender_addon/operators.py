@@ -91,9 +91,11 @@ class BODYCAST_OT_reconstruct(Options, bpy.types.Operator):
 
     def _advance(self, context: bpy.types.Context, wait: bool) -> Outcome:
         last: tuple[Level, str]
+        shown = self._job.stage, self._job.fraction
         try:
             if (arrays := self._job.poll(wait)) is None:
-                _redraw(context)
+                if shown != (self._job.stage, self._job.fraction):
+                    _redraw(context)
                 return {"PASS_THROUGH"}
             person = add_person(context, Path(absolute(self.filepath)).stem, **arrays)
             last = "INFO", f"Added {person.name}."
