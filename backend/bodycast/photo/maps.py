@@ -27,8 +27,8 @@ def extend(values: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask > 0.5, values, beside)
 
 
-def sample(maps: Tensor, points: Tensor) -> Tensor:
-    """(B, P, C) bilinear values under (B, P, 2 or 3) points of `bodycast.photo.frustum`."""
+def sample(maps: Tensor, points: Tensor, mode: str = "bilinear") -> Tensor:
+    """(B, P, C) values under (B, P, 2 or 3) points of `bodycast.photo.frustum`."""
     grid = torch.stack([points[..., 0] * (maps.shape[2] / maps.shape[3]), points[..., 1]], -1)
-    values = F.grid_sample(maps.float(), grid[:, None], padding_mode="border", align_corners=False)
+    values = F.grid_sample(maps.float(), grid[:, None], mode, padding_mode="border", align_corners=False)
     return values[:, :, 0].transpose(1, 2)

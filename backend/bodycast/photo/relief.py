@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from bodycast.photo import maps
 from bodycast.photo.estimate import Estimate
 
 _REACH = 6.0
@@ -44,6 +45,8 @@ def integrate(depth: Tensor, normals: Tensor, mask: Tensor) -> Tensor:
 
 
 def sharpen(estimate: Estimate) -> Estimate:
+    """The front gains the normals' detail. Nobody saw the back, so its detail is noise, and is smoothed."""
     pixels = estimate.mask.shape[2] / 2
     front = integrate(estimate.depths[0, 0] * pixels, estimate.normals[0], estimate.mask[0, 0]) / pixels
-    return replace(estimate, depths=torch.stack([front, estimate.depths[0, 1]])[None])
+    back = maps.box(maps.box(maps.extend(estimate.depths[:, 1:], estimate.mask)))
+    return replace(estimate, depths=torch.cat([front[None, None], back], 1))

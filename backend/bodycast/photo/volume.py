@@ -17,6 +17,7 @@ _COARSEST = 128
 _BAND = 1.6
 """Cells of a finer grid, to each side of the surface, in which it is evaluated afresh."""
 _CHUNK = 8192
+_MARGINS = -0.015, 0.05
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ def refine_grid(distance: Callable[[Tensor], Tensor], wanted: Tensor, depth: int
     return grid
 
 
+def _limits(estimate: Estimate) -> Tensor:
+    """(1, 2, H, W) depths that the solid must lie between. Far from the body, the network is guessing."""
+    outwards = torch.tensor([-1.0, 1.0]).to(estimate.mask).view(2, 1, 1)
+    reach = F.max_pool2d(torch.where(estimate.mask > 0, estimate.depths * outwards, -9), 9, 1, 4)
+    return maps.extend(reach, (reach[:, :1] > -9).float()) * outwards + torch.tensor(_MARGINS).to(reach).view(
+        2, 1, 1
+    )
+
+
 @torch.inference_mode()
 def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) -> Volume:
     """`resolution` cells span the crop's height. The grid covers only the person's bounding box."""
@@ -53,8 +63,8 @@ def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) 
     height, width = mask.shape[2:]
     pixels = (mask[0, 0].nonzero().flip(1).cpu().numpy() - [(width - 1) / 2, (height - 1) / 2]) * 2 / height
     depths = estimate.depths[0][:, mask[0, 0] > 0]
-    low = np.append(pixels.min(0) - 4 * cell, float(depths.min()) - 0.03)
-    high = np.append(pixels.max(0) + 4 * cell, float(depths.max()) + 0.08)
+    low = np.append(pixels.min(0) - 4 * cell, float(depths.min()) + _MARGINS[0] - cell)
+    high = np.append(pixels.max(0) + 4 * cell, float(depths.max()) + _MARGINS[1] + cell)
     levels = max(int(np.ceil(np.log2(resolution / _COARSEST))), 0)
     counts = (np.ceil((high - low) / cell / 2**levels).astype(int) * 2**levels + 1).tolist()
     x, y, z = (
@@ -63,13 +73,15 @@ def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) 
     )
 
     lattice = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(1, -1, 2)
-    features, surfaces = (
-        maps.sample(m, lattice)[0] for m in network.encode(estimate.depths, estimate.normals, mask)
-    )
+    features, surfaces = network.encode(estimate.depths, estimate.normals, mask)
+    features = maps.sample(features, lattice, "bicubic")[0]  # bilinear would show as facets on the back
+    surfaces = maps.sample(surfaces, lattice)[0]
+    nearest, farthest = maps.sample(_limits(estimate), lattice)[0].T
 
     def distance(index: Tensor) -> Tensor:
-        column = index[:, 0] * len(x) + index[:, 1]
-        return network.decode(features[column], surfaces[column], z[index[:, 2]]) / cell
+        column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
+        beyond = torch.maximum(nearest[column] - depth, depth - farthest[column])
+        return network.decode(features[column], surfaces[column], depth).maximum(beyond) / cell
 
     wanted = surfaces[:, 3].view(len(y), len(x)) > 0.02
     return Volume(refine_grid(distance, wanted, len(z), levels).cpu().numpy(), low, cell)

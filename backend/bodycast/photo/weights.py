@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
@@ -23,7 +23,11 @@ def save_networks(networks: Networks, folder: Path) -> None:
             key: value.to("cpu", torch.half).contiguous() for key, value in network.state_dict().items()
         }
         with replacing(folder / f"{name}.safetensors") as scratch:
-            save_file(tensors, scratch, metadata)
+            scratch.write_bytes(save(tensors, metadata))
+
+
+def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
+    return {key: value.shape for key, value in tensors.items()}
 
 
 def load_networks(folder: Path) -> Networks:
@@ -37,9 +41,12 @@ def load_networks(folder: Path) -> Networks:
         networks = Networks(Sizes(**sizes | {k: tuple(v) for k, v in sizes.items() if isinstance(v, list)}))
         for name, network in networks.named_children():
             path = folder / f"{name}.safetensors"
-            network.load_state_dict(load_file(path))
+            tensors = load_file(path)
+            if _shapes(tensors) != _shapes(network.state_dict()):
+                raise BodycastError(f"{path} was not trained together with the other weights in its folder.")
+            network.load_state_dict(tensors)
     except FileNotFoundError as error:
         raise BodycastError(f"The weights file {path} does not exist.") from error
-    except (OSError, SafetensorError, KeyError, TypeError, RuntimeError) as error:
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
         raise BodycastError(f"{path} is damaged, or does not hold Bodycast's weights.") from error
     return networks

@@ -85,6 +85,8 @@ def part(
 
 
 def merge(parts: Sequence[Figure], skeleton: Skeleton | None) -> Figure:
+    if not parts:
+        raise ValueError("no triangles were found")
     values = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_VERTEX}
     counts = [len(p.vertices) for p in parts]
     values["material"] += np.repeat(np.cumsum([0] + [len(p.materials) for p in parts[:-1]]), counts)

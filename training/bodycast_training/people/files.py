@@ -35,8 +35,10 @@ def load_person(path: Path) -> Figure:
     """A rigged avatar or a scan, which must be Y up and face +Z. Any power of ten of metres will do."""
     try:
         figure = read_gltf(path) if path.suffix.lower() in {".glb", ".gltf"} else _read_scan(path)
-    except (OSError, ValueError, LookupError, TypeError, struct.error) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, struct.error) as error:
         raise BodycastError(f"{path} is not a readable triangle mesh ({error}).") from error
+    if not np.isfinite(figure.vertices).all():
+        raise BodycastError(f"{path} has positions or transforms that are not numbers.")
     if not figure.height > np.ptp(figure.vertices[:, 2]) / 2:
         raise BodycastError(f"{path} lies along Z; export it with Y up.")
     scale = np.float32(10.0 ** -np.round(np.log10(figure.height / 1.5)))

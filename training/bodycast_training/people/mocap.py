@@ -28,7 +28,9 @@ class Clip:
             raise BodycastError(f"{path} is not a readable BVH clip of a person ({error}).") from error
 
     def _parse(self, text: str) -> None:
-        header, motion = text.split("MOTION", 1)
+        header, _, motion = text.partition("MOTION")
+        if "Time:" not in motion:
+            raise ValueError("it has no MOTION section")
         names: list[str] = []
         rest, open_joints = [np.zeros(3)], [-1]
         self.parents: list[int] = []
@@ -43,7 +45,10 @@ class Clip:
                 names.append(name)
                 self.channels.append(channels.split())
         values = np.array(motion.split("Time:")[1].split()[1:], np.float32)
-        self.frames = values.reshape(-1, sum(map(len, self.channels)))
+        width = sum(map(len, self.channels))
+        if not width or len(values) % width:
+            raise ValueError("its frames do not have one number for each channel")
+        self.frames = values.reshape(-1, width)
         rig = reduce_rig(names, self.parents, np.array(rest[1:]))
         if rig is None or not len(self.frames):
             raise ValueError("it has no frames, or lacks arms, legs, a neck or a head")
