@@ -22,15 +22,23 @@ def normal_loss(predicted: Tensor, true: Tensor, mask: Tensor) -> Tensor:
 
 
 def depth_loss(predicted: Tensor, true: Tensor, mask: Tensor) -> Tensor:
-    """L1 on the front and the back depth, up to a common shift, and on their differences at four scales."""
+    """(B,) L1 on the front and the back depth, up to a common shift, and on their differences at four scales.
+
+    A lean of the whole body counts for less. It is mostly the camera's pitch, which a cut-out barely shows,
+    and would otherwise drown the errors of the limbs.
+    """
     error = predicted - true
     error = error - maps.masked_mean(error[:, :1], mask)
+    rows = torch.linspace(-1, 1, mask.shape[2], device=mask.device)[:, None]
+    rows = rows - maps.masked_mean(rows, mask)
+    lean = maps.masked_mean(error[:, :1] * rows, mask) / (maps.masked_mean(rows**2, mask) + 1e-6)
+    error = error - 0.7 * lean * rows
     total = maps.masked_mean(error.abs(), mask)
     for step, weight in (1, 2.0), (3, 1.0), (9, 0.5), (27, 0.25):
         for axis in 2, 3:
             both = mask * mask.roll(step, axis)
             total = total + weight / 2 * maps.masked_mean((error - error.roll(step, axis)).abs(), both)
-    return total[:, 0].mean() + 0.5 * total[:, 1].mean()
+    return (total[:, 0] + 0.5 * total[:, 1]).flatten()
 
 
 def scene_loss(predicted: Tensor, true: Tensor) -> Tensor:

@@ -69,6 +69,7 @@ class Supervision:
         loss = losses.depth_loss(
             depths, maps.extend(batch.depths, batch.mask), torch.maximum(mask, batch.mask)
         )
+        loss = (loss / batch.scene[:, 5].exp().clamp(min=1)).mean()  # or close-ups would count several times
         return depths.detach(), loss, losses.scene_loss(scene, batch.scene)
 
     def _sdf(self, batch: Batch, normals: Tensor, depths: Tensor) -> Tensor:
