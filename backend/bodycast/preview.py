@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bodycast.mesh import Mesh
+from bodycast.mesh import Mesh, vertex_normals
 
 _BACKGROUND = 245
 _LAMPS = np.array([[-0.3, -0.5, 0.36], [0.16, -0.16, 0.0]])
@@ -13,16 +13,13 @@ _LAMPS = np.array([[-0.3, -0.5, 0.36], [0.16, -0.16, 0.0]])
 def render(mesh: Mesh, turn: float, height: int = 640, grey: bool = False) -> np.ndarray:
     """An RGB picture without perspective, after turning the person `turn` degrees to their left."""
     vertices = Rotation.from_euler("z", turn, degrees=True).apply(mesh.vertices.astype(float))
-    a, b, c = vertices[mesh.faces.T]
-    across = np.cross(b - a, c - a)
-    normals = np.column_stack([np.bincount(mesh.faces.ravel(), np.repeat(part, 3)) for part in across.T])
-    normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-20
+    normals = vertex_normals(vertices, mesh.faces)
     light = 0.2 + np.maximum(normals @ _LAMPS.T, 0).sum(1, keepdims=True)
     colors = 225 * light.repeat(3, 1) if grey else mesh.colors * (0.7 + 0.35 * light)
 
     points = vertices[:, [0, 2, 1]] * [1, -1, 1]
     points = (points - points.min(0)) * (1.9 * height / np.ptp(points[:, 1])) + 0.05 * height
-    corners = np.hstack([points, colors]).astype(np.float32)[mesh.faces[across[:, 1] < 0]]
+    corners = np.hstack([points, colors]).astype(np.float32)[mesh.faces[normals[mesh.faces, 1].min(1) < 0.2]]
     width = int(points[:, 0].max() / 2 + 0.025 * height)
     picture = np.full((2 * height, 2 * width, 3), _BACKGROUND, np.float32)
     nearest = np.full(picture.shape[:2], np.inf, np.float32)

@@ -12,7 +12,7 @@ from bodycast.photo.color import vertex_colors
 from bodycast.photo.crop import Crop
 from bodycast.photo.relief import integrate
 from bodycast.photo.scene import Scene
-from bodycast.photo.surface import extract
+from bodycast.photo.surface import extract, smooth_the_back
 from bodycast.photo.volume import Volume, refine_grid
 
 seeds = st.integers(0, 2**32 - 1)
@@ -111,3 +111,13 @@ def test_the_back_takes_its_colour_from_the_rim_not_from_the_face_or_the_backgro
     assert tuple(colors[points[:, 2].argmin()]) == (255, 0, 0)
     assert colors[points[:, 2] > 0, 2].min() > 200
     assert colors[:, 1].max() < 30
+
+
+def test_only_the_back_is_smoothed_and_it_does_not_shrink():
+    bumps = 0.4 * np.sin(np.indices((64,) * 3)[:2]).sum(0, dtype="f4")
+    points, faces = extract(Volume(balls(((32, 32, 32), 25)) + bumps, np.full(3, -32.0), 1))
+    before, after = (np.linalg.norm(p, axis=1) for p in (points, smooth_the_back(points, faces, 6)))
+    front, back = points[:, 2] < -20, points[:, 2] > 10
+    np.testing.assert_array_equal(after[front], before[front])
+    assert after[back].std() < before[back].std() / 3
+    assert after[back].mean() == pytest.approx(25, abs=0.15)

@@ -9,7 +9,7 @@ import numpy as np
 
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
-from bodycast.mesh import Mesh
+from bodycast.mesh import Mesh, vertex_normals
 
 MESH_SUFFIXES = (".glb", ".obj", ".ply", ".stl")
 
@@ -51,15 +51,6 @@ def write_mesh(mesh: Mesh, path: str | Path) -> None:
             turned.export(scratch, file_type=suffix[1:])
 
 
-def _vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """Area-weighted, and of unit length even where every face is degenerate, as glTF demands."""
-    a, b, c = np.asarray(vertices)[faces.T]
-    crosses = np.cross(b - a, c - a)
-    sums = np.stack([np.bincount(faces.ravel(), axis.repeat(3), len(vertices)) for axis in crosses.T], 1)
-    sums[~sums.any(axis=1)] = (0, 1, 0)
-    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
-
-
 def _glb(vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray) -> bytes:
     """glTF's vertex colours are linear. In the 8 bits that trimesh writes, dark tones would band."""
     srgb = np.arange(256) / 255
@@ -70,7 +61,7 @@ def _glb(vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray) -> bytes:
     bounds = {"min": positions.min(axis=0).tolist(), "max": positions.max(axis=0).tolist()}
     arrays: list[tuple[np.ndarray, dict[str, object]]] = [
         (positions, {"componentType": float32, "type": "VEC3", **bounds}),
-        (_vertex_normals(vertices, faces).astype("<f4"), {"componentType": float32, "type": "VEC3"}),
+        (vertex_normals(vertices, faces).astype("<f4"), {"componentType": float32, "type": "VEC3"}),
         (
             (linear * 65535).round().astype("<u2")[rgba],
             {"componentType": uint16, "type": "VEC4", "normalized": True},

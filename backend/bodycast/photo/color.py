@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 from scipy import ndimage, sparse
 
+from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
 from bodycast.photo.surface import edge_graph
@@ -14,14 +15,11 @@ _BLURS = (0, 3, 8, 20)
 
 def _seen(points: np.ndarray, faces: np.ndarray, spacing: float) -> np.ndarray:
     """Which vertices face the camera with nothing in front of them."""
-    a, b, c = points[faces.T]
-    across = np.cross(b - a, c - a)
-    normals = np.column_stack([np.bincount(faces.ravel(), np.repeat(part, 3)) for part in across.T])
     cells = tuple(((points[:, :2] - points[:, :2].min(0)) / (1.01 * spacing)).astype(int).T)
     nearest = np.full([index.max() + 1 for index in cells], np.inf)
     np.minimum.at(nearest, cells, points[:, 2])
     unhidden = points[:, 2] < ndimage.minimum_filter(nearest, 3)[cells] + 0.012 + 4 * spacing
-    return unhidden & (normals[:, 2] < -0.35 * np.linalg.norm(normals, axis=1))
+    return unhidden & (vertex_normals(points, faces)[:, 2] < -0.35)
 
 
 def vertex_colors(

@@ -15,7 +15,7 @@ from bodycast.photo.color import vertex_colors
 from bodycast.photo.crop import Crop
 from bodycast.photo.estimate import Estimate, estimate
 from bodycast.photo.relief import sharpen
-from bodycast.photo.surface import extract
+from bodycast.photo.surface import extract, smooth_the_back
 from bodycast.photo.volume import signed_distances
 from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import Progress, silent
@@ -67,6 +67,7 @@ class Pipeline:
         volume = signed_distances(self.networks.sdf, found, resolution)
         progress("Extracting the surface", 0.7)
         points, faces = extract(volume)
+        points = smooth_the_back(points, faces, 4 * min(resolution, 512) / crop.shape[0])  # one feature cell
         progress("Colouring", 0.85)
         colors = vertex_colors(points, faces, volume.cell, photo, mask, crop)
         return Mesh(placement.place(points, found.scene), faces, colors)

@@ -6,6 +6,7 @@ from scipy.spatial import KDTree
 from skimage.measure import marching_cubes
 
 from bodycast.errors import BodycastError
+from bodycast.mesh import vertex_normals
 from bodycast.photo.volume import Volume
 
 _SHARD = 0.002
@@ -69,3 +70,19 @@ def extract(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
     renumbered = (np.cumsum(pieces[0]) - 1).astype(np.int32)
     points = (vertices[pieces[0]][:, [1, 0, 2]] - 1) * volume.cell + volume.origin
     return points, renumbered[faces[:, ::-1]]  # swapping two axes turned the faces over
+
+
+def smooth_the_back(points: np.ndarray, faces: np.ndarray, reach: float) -> np.ndarray:
+    """Irons out bumps up to about `reach` cells wide on what faces away: they are the network's noise."""
+    graph = edge_graph(faces, len(points))
+    averaging = sparse.diags_array(1 / graph.sum(1)) @ graph
+
+    def blur(values: np.ndarray) -> np.ndarray:
+        for _ in range(int(reach**2)):
+            values = averaging @ values
+        return values
+
+    soft = blur(points.astype(np.float32))
+    soft += blur((points - soft).astype(np.float32))  # gives back the volume that blurring took
+    away = ((vertex_normals(soft, faces)[:, 2:] + 0.45) / 0.5).clip(0, 1)
+    return points + away * (soft - points)
