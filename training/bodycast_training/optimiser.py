@@ -25,7 +25,8 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 class Optimiser:
     def __init__(self, parameters: Iterable[nn.Parameter]) -> None:
-        alike, others = defaultdict(list), []
+        alike: dict[torch.Size, list[nn.Parameter]] = defaultdict(list)
+        others: list[nn.Parameter] = []
         for parameter in parameters:
             is_hidden = parameter.ndim > 1 and min(parameter.shape[:2]) >= 16
             (alike[parameter.shape] if is_hidden else others).append(parameter)
