@@ -42,10 +42,11 @@ def test_the_demo_makes_a_person_and_a_preview(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
     mesh_path, preview = (tmp_path / line for line in result.stdout.splitlines())
     mesh = load_solid(mesh_path)
-    width, height, depth = mesh.extents
+    height = mesh.extents[1]
+    width, _, depth = np.ptp(mesh.vertices[np.abs(mesh.vertices[:, 1] - 0.79 * height) < 0.02], axis=0)
     assert mesh.bounds[0, 1] == pytest.approx(0, abs=1e-5)
     assert 1.55 < height < 1.95
-    assert 0.2 < depth < width < 1
+    assert 0.15 < depth < width < 0.6  # across the shoulders
     assert 0.045 < mesh.volume < 0.13
     toes, shins = (mesh.vertices[np.abs(mesh.vertices[:, 1] - y) < 0.03, 2].max() for y in (0.03, 0.25))
     assert toes > shins + 0.03
