@@ -41,11 +41,11 @@ def log(folder):
     return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
 
 
-def test_training_lowers_every_error_and_the_product_loads_the_result(data, tmp_path):
+def test_training_lowers_every_loss_and_the_product_loads_the_result(data, tmp_path):
     assert train("photo", data, tmp_path / "start", "--steps", "1") == 0
     assert train("photo", data, tmp_path / "run", "--steps", "120", "--learning-rate", "0.01") == 0
     before, after = log(tmp_path / "start")[-1], log(tmp_path / "run")[-1]
-    for name in "normal_degrees", "front_depth", "back_depth", "wrong_side":
+    for name in "normals", "depth", "scene", "sdf", "normal_degrees", "back_depth":
         assert after[name] < 0.95 * before[name]
     assert (tmp_path / "run/normals-depth-sdf-000120.png").exists()
     assert len(bodycast.reconstruct(PHOTO, weights=tmp_path / "run", resolution=96).faces) > 100

@@ -41,7 +41,10 @@ class _Document:
 
     def _view(self, index: int) -> memoryview:
         view = self.json["bufferViews"][index]
-        return memoryview(self.buffers[view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
+        data = memoryview(self.buffers[view["buffer"]])[view.get("byteOffset", 0) :][: view["byteLength"]]
+        if not data or len(data) < view["byteLength"]:
+            raise ValueError("it is cut short")
+        return data
 
     def array(self, index: int) -> np.ndarray:
         accessor = self.json["accessors"][index]
