@@ -5,6 +5,7 @@ import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from bodycast.photo import frustum, placement
@@ -121,3 +122,11 @@ def test_only_the_back_is_smoothed_and_it_does_not_shrink():
     np.testing.assert_array_equal(after[front], before[front])
     assert after[back].std() < before[back].std() / 3
     assert after[back].mean() == pytest.approx(25, abs=0.15)
+
+
+def test_smoothing_keeps_the_vertices_of_a_thin_spike_apart():
+    grid = balls(((32, 32, 20), 12))
+    grid[32, 32, 20:60] = -0.2
+    points, faces = extract(Volume(grid, np.zeros(3), 1 / 256))
+    smooth = smooth_the_back(points, faces, 6)
+    assert KDTree(smooth).query(smooth, 2)[0][:, 1].min() > 1e-5

@@ -85,4 +85,8 @@ def smooth_the_back(points: np.ndarray, faces: np.ndarray, reach: float) -> np.n
     soft = blur(points.astype(np.float32))
     soft += blur((points - soft).astype(np.float32))  # gives back the volume that blurring took
     away = ((vertex_normals(soft, faces)[:, 2:] + 0.45) / 0.5).clip(0, 1)
-    return points + away * (soft - points)
+    # Going all the way would collapse small knobs to a point, which tears the solid when it is welded.
+    smooth = points + 0.88 * away * (soft - points)
+    touching = KDTree(smooth, balanced_tree=False).query_pairs(2e-5, output_type="ndarray")
+    smooth[touching] = points[touching]
+    return smooth
