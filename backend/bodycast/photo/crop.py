@@ -22,10 +22,6 @@ class Crop:
         extent = np.array([width, height])
         return Crop(np.array([left, top]) + (extent - 1) / 2, frustum.half_height(extent, shape), shape)
 
-    def to_photo(self, points: np.ndarray) -> np.ndarray:
-        """(N, 2) columns and rows."""
-        return points[:, :2] * self.unit + self.centre
-
     def enlarged(self, factor: int) -> "Crop":
         """The same window in more pixels."""
         return Crop(self.centre, self.unit, (self.shape[0] * factor, self.shape[1] * factor))

@@ -24,6 +24,13 @@ class Estimate:
     depths: Tensor
     scene: Scene
 
+    def visible_points(self) -> np.ndarray:
+        """(N, 3): the front surface under each pixel of the mask, in `bodycast.photo.frustum`'s space."""
+        rows, columns = (self.mask[0, 0] > 0).cpu().numpy().nonzero()
+        height, width = self.mask.shape[2:]
+        x, y = (2 * columns + 1 - width) / height, (2 * rows + 1 - height) / height
+        return np.column_stack([x, y, self.depths[0, 0].cpu().numpy()[rows, columns]])
+
     def with_front(self, front: Tensor, known: Tensor) -> "Estimate":
         """Takes the front depth from `front`, up to a shift, where it is `known`. The rest follows along."""
         change = front - self.depths[:, :1]

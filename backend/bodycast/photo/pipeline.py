@@ -73,24 +73,13 @@ class Pipeline:
         return Mesh(placement.place(points, found.scene), faces, colors)
 
 
-def metres_per_unit(found: Estimate) -> float:
-    """The crop's scale, judged from the visible surface."""
-    rows, columns = (found.mask[0, 0] > 0).cpu().numpy().nonzero()
-    height, width = found.mask.shape[2:]
-    x, y = (2 * columns + 1 - width) / height, (2 * rows + 1 - height) / height
-    return placement.metres_per_unit(
-        np.column_stack([x, y, found.depths[0, 0].cpu().numpy()[rows, columns]]), found.scene
-    )
-
-
 def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray) -> Estimate:
     known = crop.take((metres > 0).astype(np.float32), cv2.BORDER_CONSTANT)
     usable = (known > 0.7) & (found.mask[0, 0] > 0).cpu().numpy()
     if not usable.any():
         raise BodycastError("The depth map has no values where the person is.")
-    front = (
-        crop.take(metres.astype(np.float32), cv2.BORDER_CONSTANT) / known.clip(0.7) / metres_per_unit(found)
-    )
+    scale = placement.metres_per_unit(found.visible_points(), found.scene)
+    front = crop.take(metres.astype(np.float32), cv2.BORDER_CONSTANT) / known.clip(0.7) / scale
     return found.with_front(*(torch.tensor(a).to(found.mask)[None, None] for a in (front, usable)))
 
 

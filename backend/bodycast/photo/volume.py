@@ -60,8 +60,7 @@ def _limits(estimate: Estimate) -> Tensor:
 def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) -> Volume:
     """`resolution` cells span the crop's height. The grid covers only the person's bounding box."""
     mask, cell = estimate.mask, 2 / resolution
-    height, width = mask.shape[2:]
-    pixels = (mask[0, 0].nonzero().flip(1).cpu().numpy() - [(width - 1) / 2, (height - 1) / 2]) * 2 / height
+    pixels = estimate.visible_points()[:, :2]
     depths = estimate.depths[0][:, mask[0, 0] > 0]
     low = np.append(pixels.min(0) - 4 * cell, float(depths.min()) + _MARGINS[0] - cell)
     high = np.append(pixels.max(0) + 4 * cell, float(depths.max()) + _MARGINS[1] + cell)
