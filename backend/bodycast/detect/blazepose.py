@@ -37,6 +37,8 @@ class Pose:
     """(33,) probability that each keypoint is in view and not hidden."""
     confidence: np.ndarray
     """(33,) height of each keypoint's heat map, from 0 to 1."""
+    guesses: np.ndarray
+    """(33, 3) where the model's own regression puts each keypoint, with a depth, as shares of `region`."""
     score: float
     """Probability that `region` holds a person."""
     region: Region
@@ -95,6 +97,7 @@ class BlazePose:
             inside=np.all((points >= 0) & (points < (picture.width, picture.height)), axis=1)[:KEYPOINTS],
             visibility=expit(landmarks[:KEYPOINTS, 3]),
             confidence=confidence[:KEYPOINTS],
+            guesses=landmarks[:KEYPOINTS, :3] / _POSE_SIZE,
             score=float(score[0]),
             region=region,
             next_region=Region.around(points[KEYPOINTS], points[KEYPOINTS + 1]),

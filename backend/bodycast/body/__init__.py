@@ -1,0 +1,1 @@
+"""The SMPL-layout body: its model, kinematics, landmarks and pose prior."""

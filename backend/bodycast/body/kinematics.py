@@ -1,0 +1,76 @@
+"""SMPL's skeleton, and how it moves. At rest it stands in a T-pose, Y up, facing +Z, its left at +X."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+_TREE = {
+    "pelvis": None,
+    "left_hip": "pelvis",
+    "right_hip": "pelvis",
+    "spine1": "pelvis",
+    "left_knee": "left_hip",
+    "right_knee": "right_hip",
+    "spine2": "spine1",
+    "left_ankle": "left_knee",
+    "right_ankle": "right_knee",
+    "spine3": "spine2",
+    "left_foot": "left_ankle",
+    "right_foot": "right_ankle",
+    "neck": "spine3",
+    "left_collar": "spine3",
+    "right_collar": "spine3",
+    "head": "neck",
+    "left_shoulder": "left_collar",
+    "right_shoulder": "right_collar",
+    "left_elbow": "left_shoulder",
+    "right_elbow": "right_shoulder",
+    "left_wrist": "left_elbow",
+    "right_wrist": "right_elbow",
+    "left_hand": "left_wrist",
+    "right_hand": "right_wrist",
+}
+JOINT_NAMES = tuple(_TREE)
+JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
+PARENTS = tuple(-1 if parent is None else JOINT[parent] for parent in _TREE.values())
+
+
+def to_matrices(rotvecs: np.ndarray) -> np.ndarray:
+    """(..., 3) to (..., 3, 3)."""
+    return Rotation.from_rotvec(rotvecs.reshape(-1, 3)).as_matrix().reshape(*rotvecs.shape, 3)
+
+
+def to_rotvecs(matrices: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) to (..., 3), at most half a turn long."""
+    return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
+
+
+def forward(rest_joints: np.ndarray, poses: np.ndarray, trans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """World rotations (F, 24, 3, 3) and positions (F, 24, 3) of the joints.
+
+    Args:
+        rest_joints: (24, 3).
+        poses: (F, 24, 3) rotation vectors, each relative to the parent. The first turns about the pelvis.
+        trans: (F, 3), added to the pelvis's rest position.
+    """
+    rotations = to_matrices(poses)
+    joints = np.empty(poses.shape)
+    joints[:, 0] = rest_joints[0] + trans
+    for joint, parent in list(enumerate(PARENTS))[1:]:
+        joints[:, joint] = joints[:, parent] + rotations[:, parent] @ (
+            rest_joints[joint] - rest_joints[parent]
+        )
+        rotations[:, joint] = rotations[:, parent] @ rotations[:, joint]
+    return rotations, joints
+
+
+def skin(
+    points: np.ndarray,
+    weights: np.ndarray,
+    rest_joints: np.ndarray,
+    rotations: np.ndarray,
+    joints: np.ndarray,
+) -> np.ndarray:
+    """Linear blend skinning to (F, V, 3), of (V, 3) or (F, V, 3) points with (V, joints) weights."""
+    shifts = joints - (rotations @ rest_joints[..., None])[..., 0]
+    blended = (weights @ rotations.reshape(len(joints), -1, 9)).reshape(len(joints), -1, 3, 3)
+    return np.einsum("...ij,...j->...i", blended, points) + weights @ shifts

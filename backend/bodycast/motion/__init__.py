@@ -1,0 +1,1 @@
+"""From keypoints in several cameras to one moving body."""
