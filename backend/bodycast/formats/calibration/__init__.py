@@ -1,0 +1,9 @@
+"""Camera calibrations from other programs, and which camera filmed which footage."""
+
+from bodycast.formats.calibration.anipose import write_calibration
+from bodycast.formats.calibration.finding import read_calibration
+from bodycast.formats.calibration.matching import match_cameras
+from bodycast.formats.calibration.rig import Calibration
+from bodycast.formats.calibration.sizes import turned
+
+__all__ = ["Calibration", "match_cameras", "read_calibration", "turned", "write_calibration"]
