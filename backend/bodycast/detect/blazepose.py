@@ -1,9 +1,10 @@
 """Google's BlazePose: a detector that proposes regions, and a model that reads one person from each."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +20,7 @@ NOSE, SHOULDERS, HIPS, KNEES, ANKLES = 0, [11, 12], [23, 24], [25, 26], [27, 28]
 SURE = 0.6
 """A `Pose.certainty` that only a well-framed person reaches."""
 _DETECTOR_SIZE, _POSE_SIZE = 224, 256
+_STDERR = threading.Lock()
 _ANCHORS = np.concatenate(
     [
         (np.indices((cells, cells))[::-1].reshape(2, -1).T.repeat(count, axis=0) + 0.5) / cells
@@ -51,6 +53,13 @@ class Pose:
     def certainty(self) -> float:
         """From 0 to 1, how clearly the keypoints show. `score` is near 1 for many objects; this is not."""
         return float((self.confidence * self.visibility)[self.inside].sum() / max(self.inside.sum(), 13))
+
+    @property
+    def whole_region(self) -> Region:
+        """`next_region`, widened: the model can settle on an upper body while the legs are in the picture."""
+        moved = self.next_region
+        reach = np.linalg.norm(self.keypoints[self.inside] - (moved.x, moved.y), axis=1).max(initial=0)
+        return replace(moved, side=max(moved.side, 2.2 * reach))
 
     def logits(self, box: Box, size: tuple[int, int]) -> np.ndarray:
         """`mask_logits` over a box of the picture, resampled to `size` (width, height)."""
@@ -131,7 +140,7 @@ def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tupl
 
 @contextmanager
 def _muted_stderr() -> Iterator[None]:
-    """LiteRT announces itself from C++, and has no setting to stop that."""
+    """LiteRT announces itself from C++, and has no setting to stop that. Hold `_STDERR` around this."""
     saved = os.dup(2)
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), 2)
@@ -144,7 +153,7 @@ def _muted_stderr() -> Iterator[None]:
 
 class _Network:
     def __init__(self, path: Path) -> None:
-        with _muted_stderr():
+        with _STDERR, _muted_stderr():
             self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
             self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]

@@ -56,6 +56,14 @@ class Region:
         dx, dy = tip - centre
         return Region(float(centre[0]), float(centre[1]), 2.5 * np.hypot(dx, dy), np.arctan2(dx, -dy))
 
+    def distance(self, other: "Region") -> float:
+        """How much `other` is moved and resized, as a share of the side."""
+        return float(np.hypot(self.x - other.x, self.y - other.y) + abs(self.side - other.side)) / self.side
+
+    def turn(self, other: "Region") -> float:
+        """Radians from this angle to that of `other`, the short way round."""
+        return float((other.angle - self.angle + np.pi) % (2 * np.pi) - np.pi)
+
     def to_picture(self, size: int) -> np.ndarray:
         """(2, 3) affine map from the pixels of a `size` x `size` crop to the picture's."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
@@ -78,8 +86,12 @@ class Pyramid:
     def crop(self, region: Region, size: int) -> np.ndarray:
         """(size, size, 3) float32 from 0 to 1, black outside the picture."""
         level = int(np.log2(max(1.3 * region.side / size, 1)))
-        while len(self._levels) <= level:
-            self._levels.append(cv2.pyrDown(self._levels[-1]))
         matrix = region.to_picture(size) / 2**level
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(self._levels[level], matrix, (size, size), flags=flags).astype(np.float32) / 255
+        return cv2.warpAffine(self.halved(level), matrix, (size, size), flags=flags).astype(np.float32) / 255
+
+    def halved(self, times: int) -> np.ndarray:
+        """The picture, each pixel of which lies `2**times` pixels from the next."""
+        while len(self._levels) <= times:
+            self._levels.append(cv2.pyrDown(self._levels[-1]))
+        return self._levels[times]

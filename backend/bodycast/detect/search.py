@@ -1,6 +1,7 @@
 """Everybody in a picture. The detector keys on faces, so blind guesses back it up."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bodycast.detect.crops import Box, Pyramid, Region
 
 _MAP_SIDE = 384
 _SMALLEST_REGION = 48
-_LOOKS, _LOOKS_PER_PERSON, _LOOKS_FOR_ANYBODY, _MOST_PEOPLE = 35, 15, 30, 12
+_LOOKS, _LOOKS_PER_PERSON, _LOOKS_FOR_ANYBODY, MOST_PEOPLE = 35, 15, 30, 12
 """The search's budget, in runs of the landmark model. The third is extra while nobody is found."""
 _PROMISE = (0.0, 0.12, 0.2, 0.28, 0.35, 0.35)
 """The certainty at each look that earns a region the next one."""
@@ -25,25 +26,17 @@ class _Candidate:
 
 def find_people(rgb: np.ndarray, model: BlazePose, wanted: int = 1) -> list[Pose]:
     """People by falling area, leaving out figures much too small to be among the first `wanted`."""
-    picture = Pyramid(rgb)
-    search = _Search(picture, model, wanted)
-    longest = max(picture.width, picture.height)
-    for zoom, largest in ((1, 20), (2, 1.2), (4, 0.5)):
-        if search.matters(largest * longest):
-            windows = _windows(picture, longest / zoom, step=(0.7, 0.7), overhang=0)
-            detections = [found for window in windows for found in model.detect(picture, window, 0.45)]
-            detections.sort(key=lambda found: -found[0])
-            for region in [region for _, region in detections if region.side < largest * longest][:12]:
-                search.follow(region)
-    for side in longest / np.array([0.9, 1.5, 2.5, 4]):
-        for region in _windows(picture, side, step=(0.3, 0.4), overhang=0.15):
-            if not search.covers(region):
-                search.follow(region)
-    return [person.pose for person in search.people]
+    looks = _LOOKS + _LOOKS_PER_PERSON * min(wanted, MOST_PEOPLE)
+    search = Search(Pyramid(rgb), model, wanted, looks, _LOOKS_FOR_ANYBODY)
+    search.detect()
+    search.guess()
+    return search.found
 
 
-def _windows(picture: Pyramid, side: float, step: tuple[float, float], overhang: float) -> list[Region]:
-    """Upright squares over the picture, central ones first. Step and overhang are shares of `side`."""
+def windows(
+    picture: Pyramid, side: float, angle: float, step: tuple[float, float] = (0.7, 0.7), overhang: float = 0
+) -> list[Region]:
+    """Squares over the picture, central ones first. Step and overhang are shares of `side`."""
 
     def offsets(length: int, share: float, overhang: float) -> np.ndarray:
         reach = max(length / 2 - side * (0.5 - overhang), 0)
@@ -53,17 +46,53 @@ def _windows(picture: Pyramid, side: float, step: tuple[float, float], overhang:
     # People are narrower than they are tall, so they stand nearer to the sides than to the top.
     columns, rows = offsets(picture.width, step[0], 2 * overhang), offsets(picture.height, step[1], overhang)
     grid = sorted(((x, y) for x in columns for y in rows), key=lambda offset: np.hypot(*offset))
-    return [Region((picture.width - 1) / 2 + x, (picture.height - 1) / 2 + y, side) for x, y in grid]
+    return [Region((picture.width - 1) / 2 + x, (picture.height - 1) / 2 + y, side, angle) for x, y in grid]
 
 
-class _Search:
-    def __init__(self, picture: Pyramid, model: BlazePose, wanted: int) -> None:
+class Search:
+    """Spends `looks` runs of the landmark model, and `extra` ones while nobody is found or `known`."""
+
+    def __init__(
+        self,
+        picture: Pyramid,
+        model: BlazePose,
+        wanted: int,
+        looks: float,
+        extra: int = 0,
+        known: Iterable[Pose] = (),
+    ) -> None:
         self._picture, self._model, self._wanted = picture, model, wanted
         self._whole = Box(0, 0, picture.width, picture.height)
         self._map_size = self._whole.fitted(_MAP_SIDE)
-        self._looks = _LOOKS + _LOOKS_PER_PERSON * min(wanted, _MOST_PEOPLE)
-        self.people: list[_Candidate] = []
-        """Largest first."""
+        self.looks, self._extra, self._given = looks, extra, list(known)
+        self.people = [_Candidate(pose, self._mask(pose)) for pose in self._given]
+
+    @property
+    def found(self) -> list[Pose]:
+        """The people who were not known, largest first."""
+        return [person.pose for person in self.people if all(person.pose is not old for old in self._given)]
+
+    def detect(self, angle: float = 0.0, zooms: int = 3) -> None:
+        """Follow the heads that the detector sees in ever smaller windows, turned by `angle`."""
+        longest = self._whole.longest
+        for zoom, largest in ((1, 20), (2, 1.2), (4, 0.5))[:zooms]:
+            if self.matters(largest * longest):
+                self.detect_in(windows(self._picture, longest / zoom, angle), largest * longest)
+
+    def detect_in(self, squares: list[Region], largest: float = np.inf) -> None:
+        detections = [
+            found for window in squares for found in self._model.detect(self._picture, window, 0.45)
+        ]
+        detections.sort(key=lambda found: -found[0])
+        for region in [region for _, region in detections if region.side < largest][:12]:
+            self.follow(region)
+
+    def guess(self, angle: float = 0.0) -> None:
+        """Follow ever smaller squares all over the picture, turned by `angle`."""
+        for side in self._whole.longest / np.array([0.9, 1.5, 2.5, 4]):
+            for region in windows(self._picture, side, angle, step=(0.3, 0.4), overhang=0.15):
+                if not self.covers(region):
+                    self.follow(region)
 
     def matters(self, side: float) -> bool:
         """Whether somebody in a region of this size could be among the wanted."""
@@ -80,21 +109,18 @@ class _Search:
         """Let the model move the region until it rests on a person, loses them or meets a known one."""
         best: Pose | None = None
         for look, promise in enumerate(_PROMISE):
-            spent = self._looks <= (0 if self.people else -_LOOKS_FOR_ANYBODY)
+            spent = self.looks <= (0 if self.people else -self._extra)
             if spent or not self.matters(region.side * (1.3 if look else 1)) or self._known(region):
                 break
-            self._looks -= 1
+            self.looks -= 1
             pose = self._model.pose(self._picture, region)
             certainty = pose.certainty
             if pose.score < (0.2 if look else 0.02) or certainty < promise:
                 break
-            moved = pose.next_region
-            # The model can settle on an upper body while the legs are in the picture.
-            reach = np.linalg.norm(pose.keypoints[pose.inside] - (moved.x, moved.y), axis=1).max(initial=0)
-            moved = replace(moved, side=max(moved.side, 2.2 * reach))
+            moved = pose.whole_region
             if look and pose.score > 0.8 and certainty > (best.certainty if best else _PERSON):
                 best = pose
-            if look and certainty > SURE and _distance(region, moved) < 0.06:
+            if look and certainty > SURE and region.distance(moved) < 0.06:
                 break
             region = moved
         if best:
@@ -104,9 +130,12 @@ class _Search:
         sure = (person.pose.next_region for person in self.people if person.pose.certainty > SURE)
         return any(np.hypot(known.x - region.x, known.y - region.y) < 0.06 * known.side for known in sure)
 
+    def _mask(self, pose: Pose) -> np.ndarray:
+        return pose.logits(self._whole, self._map_size) > 0
+
     def _add(self, pose: Pose) -> None:
         """Keep `pose` unless it is a worse view of somebody known."""
-        mask = pose.logits(self._whole, self._map_size) > 0
+        mask = self._mask(pose)
         others = []
         for known in self.people:
             if (mask & known.mask).sum() < 0.6 * min(mask.sum(), known.mask.sum()):
@@ -116,7 +145,3 @@ class _Search:
         if mask.any():
             others.append(_Candidate(pose, mask))
             self.people = sorted(others, key=lambda person: -int(person.mask.sum()))
-
-
-def _distance(a: Region, b: Region) -> float:
-    return float(np.hypot(a.x - b.x, a.y - b.y) + abs(a.side - b.side)) / a.side

@@ -1,0 +1,79 @@
+"""Sightings kept in the user's cache folder under the footage's content. `BODYCAST_CACHE` moves the folder."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from bodycast.detect import reading, tracking
+from bodycast.detect.crops import Region
+from bodycast.detect.sightings import Sightings, Silhouette
+from bodycast.errors import BodycastError
+from bodycast.formats.atomic import replacing
+from bodycast.formats.decoding import unreadable
+from bodycast.formats.footage import Footage
+
+
+def contents(footage: Footage) -> Iterator[bytes]:
+    """Every byte of the footage in pieces, each file followed by its length."""
+    for path in footage.files:
+        try:
+            with path.open("rb") as file:
+                while piece := file.read(1 << 22):
+                    yield piece
+                yield file.tell().to_bytes(8)
+        except OSError as error:
+            raise unreadable(path, error.strerror or str(error)) from error
+
+
+def entry_for(pieces: Iterable[bytes]) -> Path:
+    """Where the sightings of footage with these `contents` belong."""
+    digest = hashlib.sha256(f"{tracking.VERSION} {reading.VERSION} ".encode())
+    for piece in pieces:
+        digest.update(piece)
+    folder = Path(os.environ.get("BODYCAST_CACHE") or user_cache_path("bodycast", appauthor=False))
+    return folder.expanduser() / "keypoints" / f"{digest.hexdigest()}.npz"
+
+
+def load(entry: Path, footage: Footage) -> Sightings | None:
+    """None if the entry is missing or damaged."""
+    try:
+        with entry.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
+            outlined = zip(saved["outlined"].tolist(), saved["regions"].tolist(), saved["masks"], strict=True)
+            return Sightings(
+                footage.path,
+                "blazepose",
+                footage.size,
+                int(saved["count"]),
+                saved["times"] if footage.video else None,
+                saved["frame"],
+                saved["keypoints"],
+                saved["confidence"],
+                {row: Silhouette(Region(*region), mask) for row, region, mask in outlined},
+            )
+    except Exception:  # Zip, zlib and NumPy's header parser share no base class.
+        return None
+
+
+def save(entry: Path, sightings: Sightings) -> None:
+    silhouettes = sightings.silhouettes
+    try:
+        with replacing(entry) as scratch:
+            np.savez_compressed(
+                scratch,
+                count=sightings.count,
+                times=[] if sightings.times is None else sightings.times,
+                frame=sightings.frame,
+                keypoints=sightings.keypoints,
+                confidence=sightings.confidence,
+                outlined=list(silhouettes),
+                regions=[astuple(each.region) for each in silhouettes.values()],
+                masks=[each.mask for each in silhouettes.values()],
+            )
+    except BodycastError as error:
+        logging.getLogger("bodycast").warning("The keypoints are not kept for the next fit. %s", error)

@@ -1,0 +1,107 @@
+"""Looking out for people whom nobody follows yet, on a small allowance of looks."""
+
+import cv2
+import numpy as np
+
+from bodycast.detect.blazepose import BlazePose, Pose
+from bodycast.detect.crops import Box, Pyramid, Region
+from bodycast.detect.search import MOST_PEOPLE, Search, windows
+
+_QUARTERS = np.pi / 2 * np.array([0, 1, -1, 2])
+_FIRST_LOOKS, _LATER_LOOKS, _TURNED_LOOKS = 40, 20, 20
+_PAUSE_ALONE, _PAUSE, _LONGEST_PAUSE = 30, 240, 2000
+"""Frames between searches of the whole picture: at first with nobody in view, with somebody, and at most."""
+_EVERY = 4
+_ALLOWANCE, _ALLOWANCE_ALONE, _SAVINGS = 0.12, 1.0, 12.0
+"""Looks earned in a frame with somebody in view and with nobody, and the most that can be saved."""
+_MAP_SIDE, _CHANGE, _SMALLEST_PATCH = 240, 16, 20
+
+
+class Scout:
+    """Searches the whole picture rarely. In between, it checks heads and motion that nobody explains."""
+
+    def __init__(self, model: BlazePose, picture: Pyramid) -> None:
+        self._model = model
+        self._whole = Box(0, 0, picture.width, picture.height)
+        self._map_size = self._whole.fitted(_MAP_SIDE)
+        self._searched, self._searches = 0, 0
+        self._credit = _SAVINGS / 2
+        self._up = 0.0
+        self._before: tuple[np.ndarray, np.ndarray] | None = None
+        self._tries = np.zeros(self._map_size[::-1])
+        """How often motion at each place turned out to be nobody, lately."""
+
+    def newcomers(self, number: int, picture: Pyramid, known: list[Pose]) -> list[Pose]:
+        self._credit = min(self._credit + (_ALLOWANCE if known else _ALLOWANCE_ALONE), _SAVINGS)
+        if known:
+            # The camera may lie on its side.
+            self._up += 0.02 * Region(0, 0, 1, self._up).turn(known[0].next_region)
+        if number % _EVERY:
+            return []
+        pause = min((_PAUSE if known else _PAUSE_ALONE) * 2 ** (self._searches - 1), _LONGEST_PAUSE)
+        if not number or number - self._searched >= pause:
+            found = self._search(picture, known, _LATER_LOOKS if number else _FIRST_LOOKS)
+            self._searched, self._searches = number, 1 if found else self._searches + 1
+            self._motion(picture, known + found)
+            return found
+        moved = self._motion(picture, known)
+        if self._credit <= 0:
+            return []
+        # A promising look is followed up on credit.
+        search = Search(picture, self._model, MOST_PEOPLE, self._credit + _SAVINGS, known=known)
+        if not self._check_motion(search, moved):
+            longest = self._whole.longest
+            rounds = [*windows(picture, longest, self._up), *windows(picture, longest / 2, self._up)]
+            search.detect_in([rounds[number // _EVERY % len(rounds)]])
+        self._credit = search.looks - _SAVINGS
+        return search.found
+
+    def _search(self, picture: Pyramid, known: list[Pose], looks: int) -> list[Pose]:
+        search = Search(picture, self._model, MOST_PEOPLE, looks / 2, known=known)
+        search.detect(self._up)
+        for turn in _QUARTERS[1:]:
+            search.detect(self._up + turn, zooms=1)
+        search.looks += looks / 2
+        search.guess(self._up)
+        for turn in _QUARTERS[1:]:
+            if not search.people:
+                search.looks = _TURNED_LOOKS
+                search.detect(self._up + turn, zooms=2)
+                search.guess(self._up + turn)
+        if search.found and not known:
+            self._up = search.found[0].next_region.angle
+        return search.found
+
+    def _motion(self, picture: Pyramid, known: list[Pose]) -> np.ndarray:
+        """A map of what changed since the last call, away from the people known then and now."""
+        level = int(np.log2(max(self._whole.longest / _MAP_SIDE, 1)))
+        small = cv2.resize(picture.halved(level), self._map_size, interpolation=cv2.INTER_AREA)
+        taken = np.zeros(self._map_size[::-1], np.uint8)
+        for pose in known:
+            taken |= pose.logits(self._whole, self._map_size) > -2
+        (before, taken_before), self._before = self._before or (small, taken), (small, taken)
+        free = cv2.dilate(taken | taken_before, np.ones((9, 9), np.uint8)) == 0
+        return (cv2.absdiff(small, before).max(axis=2) > _CHANGE) & free
+
+    def _check_motion(self, search: Search, moved: np.ndarray) -> bool:
+        """Look at the most promising patch of motion, in another way each time. False if there is none."""
+        self._tries *= 0.98
+        joined = cv2.morphologyEx(moved.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+        count, labels, boxes, _ = cv2.connectedComponentsWithStats(joined)
+        areas = np.bincount(labels[moved], minlength=count)
+        tries = np.bincount(labels[moved], self._tries[moved], count) / np.maximum(areas, 1)
+        promise = areas / 2**tries
+        if promise[best := promise.argmax()] < _SMALLEST_PATCH:
+            return False
+        patch = Box(*boxes[best, :4])
+        self._tries[patch.slices] += 1
+        scale = self._whole.longest / _MAP_SIDE
+        x, y = (patch.left + patch.width / 2) * scale, (patch.top + patch.height / 2) * scale
+        side = patch.longest * scale
+        angle = self._up + _QUARTERS[max(round(tries[best]) - 1, 0) % 4]
+        search.detect_in([Region(x, y, 2.5 * side, angle)])
+        # The patch is a whole person, or one limb.
+        for zoom in (1.3, 3):
+            if not search.found:
+                search.follow(Region(x, y, min(zoom * side, 1.2 * self._whole.longest), angle))
+        return True

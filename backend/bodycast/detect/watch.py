@@ -1,0 +1,98 @@
+"""Everybody in every camera's footage, from the cache or else from a tracker on each core."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from bodycast.detect import cache
+from bodycast.detect.blazepose import BlazePose, Pose
+from bodycast.detect.crops import Pyramid, Region
+from bodycast.detect.sightings import Sightings
+from bodycast.detect.tracking import track
+from bodycast.downloads import blazepose_folder
+from bodycast.formats.footage import Footage
+from bodycast.progress import Progress, part_of, silent
+
+_T = TypeVar("_T")
+_STAGE = "Finding keypoints"
+
+
+def watch(footage: Sequence[Footage], progress: Progress = silent) -> list[Sightings]:
+    """The sightings of each camera. `progress` is called on this thread, and may raise to stop the work."""
+    stop = threading.Event()
+
+    def entry(camera: int) -> Path:
+        return cache.entry_for(_until(stop, cache.contents(footage[camera])))
+
+    entries = _on_threads(entry, range(len(footage)), stop, lambda: progress("Reading the footage", 0.0))
+    seen = {camera: found for camera, each in entries.items() if (found := cache.load(each, footage[camera]))}
+    if missing := [camera for camera in entries if camera not in seen]:
+        folder = blazepose_folder(part_of(progress, 0.0, 0.02))
+        times: dict[int, list[float | None]] = {camera: [] for camera in missing}
+
+        def frames(camera: int) -> Iterator[np.ndarray]:
+            for seconds, rgb in _until(stop, footage[camera].frames()):
+                yield rgb
+                times[camera].append(seconds)
+
+        def follow(camera: int) -> Sightings:
+            sightings = track(frames(camera), _Stoppable(folder, stop), footage[camera].path)
+            if footage[camera].video:
+                sightings = replace(sightings, times=np.array(times[camera]))
+            cache.save(entries[camera], sightings)
+            return sightings
+
+        def report() -> None:
+            done = sum(map(len, times.values())) / sum(footage[camera].count for camera in missing)
+            progress(_STAGE, 0.02 + 0.98 * min(done, 1))
+
+        seen |= _on_threads(follow, missing, stop, report)
+    progress(_STAGE, 1.0)
+    return [seen[camera] for camera in entries]
+
+
+class _Stoppable(BlazePose):
+    """One frame can take seconds, when the whole picture is searched."""
+
+    def __init__(self, folder: Path, stop: threading.Event) -> None:
+        super().__init__(folder)
+        self._stop = stop
+
+    def pose(self, picture: Pyramid, region: Region) -> Pose:
+        if self._stop.is_set():
+            raise CancelledError
+        return super().pose(picture, region)
+
+
+def _until(stop: threading.Event, items: Iterable[_T]) -> Iterator[_T]:
+    for item in items:
+        if stop.is_set():
+            raise CancelledError
+        yield item
+
+
+def _on_threads(
+    job: Callable[[int], _T], cameras: Iterable[int], stop: threading.Event, report: Callable[[], None]
+) -> dict[int, _T]:
+    """Each camera's result. The first failure, here or on a thread, sets `stop` and is raised."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cores) as pool:
+        try:
+            futures = {camera: pool.submit(job, camera) for camera in cameras}
+            running = set(futures.values())
+            while running:
+                report()
+                finished, running = wait(running, 0.2, FIRST_EXCEPTION)
+                for future in finished:
+                    future.result()
+        except BaseException:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+            raise
+    return {camera: future.result() for camera, future in futures.items()}

@@ -1,0 +1,123 @@
+"""Video files, decoded one frame at a time and turned as a player shows them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.reformatter import VideoReformatter
+
+from bodycast.formats.decoding import DAMAGED, first_bytes, unreadable
+
+MAX_SIDE = 16_384
+_OPTIONS = {
+    # Playlists and the like are left out, because they make FFmpeg open other files and addresses.
+    "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif,h264,hevc",
+    "protocol_whitelist": "none",
+}
+
+
+@dataclass(frozen=True)
+class Video:
+    path: Path
+    fps: float
+    count: int
+    """Of frames, as far as the header tells."""
+    stretched: tuple[int, int]
+    """Width and height with square pixels, before turning."""
+    transposed: bool
+    steps: tuple[int, int]
+    """Along rows and columns after transposing: -1 reverses them."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.stretched[::-1] if self.transposed else self.stretched
+
+    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
+        """Seconds since the first frame, always rising, and (H, W, 3) uint8 RGB."""
+        with _opened(self.path) as (container, stream):
+            reformatter, origin, seconds = VideoReformatter(), 0.0, 0.0
+            for number, frame in enumerate(container.decode(stream)):
+                if not number:
+                    origin, stored = frame.time or 0.0, (frame.width, frame.height)
+                elif (frame.width, frame.height) != stored:
+                    sizes = f"from {stored[0]}x{stored[1]} to {frame.width}x{frame.height}"
+                    raise unreadable(self.path, f"its size changes {sizes} at frame {number}")
+                elif frame.time is not None and frame.time - origin > seconds:
+                    seconds = frame.time - origin
+                else:
+                    seconds += 1 / self.fps
+                rgb = reformatter.reformat(
+                    frame, *self.stretched, "rgb24", src_color_range=frame.color_range
+                ).to_ndarray()
+                rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
+                yield seconds, np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
+
+
+def open_video(path: Path) -> Video:
+    """Reads the header, the first frame and the last packets, however long the video is."""
+    with _opened(path) as (container, stream):
+        aspect = float(stream.sample_aspect_ratio or 1)
+        if max(stream.width * aspect, stream.width, stream.height) > MAX_SIDE:
+            raise unreadable(path, f"its frames are over the limit of {MAX_SIDE:,} pixels a side")
+        if (first := next(container.decode(stream), None)) is None:
+            raise unreadable(path, DAMAGED)
+        fps = float(stream.average_rate or stream.guessed_rate or 25)
+        if stream.duration and stream.time_base:
+            duration = float(stream.duration * stream.time_base)
+        else:
+            duration = (container.duration or 0) / av.time_base
+        if duration and _end(container, stream, duration) < duration - 3 / fps:
+            raise unreadable(path, DAMAGED)
+        matrix = first.side_data.get("DISPLAYMATRIX")
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
+        transposed = abs(b) > abs(a)
+        down, right = (b, c) if transposed else (d, a)
+        return Video(
+            path,
+            fps,
+            count=max(round(duration * fps), 1),
+            stretched=(max(round(first.width * aspect), 1), first.height),
+            transposed=transposed,
+            steps=(-1 if down < 0 else 1, -1 if right < 0 else 1),
+        )
+
+
+def _end(container: InputContainer, stream: av.VideoStream, duration: float) -> float:
+    """Seconds at which the packets stop. A duration that is not the stream's own may be the sound's."""
+    try:
+        container.seek(int(duration * av.time_base))
+    except av.error.PermissionError:  # FFmpeg's answer for a file that it cannot seek in.
+        pass
+    packets = container.demux(stream) if stream.duration else container.demux()
+    ends = (
+        float((max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
+        for packet in packets
+        if packet.size
+    )
+    return max(ends, default=0.0)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+    first_bytes(path)
+    cause = "it is damaged or cut short, or not a video such as MP4, MOV, MKV or AVI"
+    try:
+        # FFmpeg gets the open file, since it would take a name for an address or a pattern.
+        with (
+            path.open("rb") as file,
+            av.open(file, "r", container_options=_OPTIONS) as container,
+        ):
+            cause = DAMAGED
+            videos = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
+            if not videos:
+                raise unreadable(path, "it holds no video")
+            if videos[0].codec_context is None:
+                raise unreadable(path, "its codec is not supported, so export it as H.264")
+            yield container, videos[0]
+    except (av.FFmpegError, OSError) as error:
+        raise unreadable(path, cause) from error
