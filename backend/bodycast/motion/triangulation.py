@@ -5,16 +5,104 @@ from collections.abc import Sequence
 import numpy as np
 
 from bodycast.motion.cameras import Camera
+from bodycast.motion.sticks import length, unit
+from bodycast.motion.subject import Subject
+from bodycast.motion.tables import blocks
+
+_INLIER = 0.06
+"""Of the person's height: three times what a mediocre detector is off by."""
+_PROPOSERS = 6
+"""Pairs of this many of the most confident views propose where a disputed point is."""
 
 
 def triangulate(cameras: Sequence[Camera], rays: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(..., 3) points nearest to (..., V, 2) rays with (..., V) weights; NaN where fewer than two count."""
-    centres = np.array([camera.centre for camera in cameras])
     rotations = np.array([camera.rotation for camera in cameras])
     along = rays[..., :1] * rotations[:, 0] + rays[..., 1:] * rotations[:, 1] + rotations[:, 2]
-    along /= np.linalg.norm(along, axis=-1, keepdims=True)
+    return intersect(centres_of(cameras), unit(along), weights)
+
+
+def centres_of(cameras: Sequence[Camera]) -> np.ndarray:
+    return np.array([camera.centre for camera in cameras])
+
+
+def directions(camera: Camera, pixels: np.ndarray) -> np.ndarray:
+    """(..., 2) pixels to (..., 3) unit rays in the world's axes."""
+    rays = camera.to_rays(np.asarray(pixels, float).reshape(-1, 2))
+    return unit(rays @ camera.rotation[:2] + camera.rotation[2]).reshape(*pixels.shape[:-1], 3)
+
+
+def intersect(centres: np.ndarray, along: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """As `triangulate`, for (..., V, 3) unit rays from (V, 3) centres."""
+    origin = centres.mean(0)
+    along, weights, centres = along.astype(float), weights.astype(float), centres - origin
     weighted = (along * weights[..., None]).swapaxes(-1, -2)
     normal = (weights.sum(-1)[..., None, None] * (1 + 1e-9) + 1e-30) * np.eye(3) - weighted @ along
-    target = (weights @ centres)[..., None] - weighted @ (along * centres).sum(-1, keepdims=True)
-    points = np.linalg.solve(normal, target)[..., 0]
+    target = (weights @ centres)[..., None] - weighted @ np.einsum("...i,...i", along, centres)[..., None]
+    points = np.linalg.solve(normal, target)[..., 0] + origin
     return np.where((weights > 0).sum(-1, keepdims=True) >= 2, points, np.nan)
+
+
+def meet(start: np.ndarray, along: np.ndarray, other_start: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """(..., 3) midpoints of the shortest lines between pairs of unit rays."""
+    base = other_start - start
+    cosine, first, second = (
+        np.einsum("...i,...i", a, b)[..., None] for a, b in ((along, other), (along, base), (other, base))
+    )
+    reach = along * (first - cosine * second) + other * (cosine * first - second)
+    return start + (base + reach / np.maximum(1 - cosine**2, 1e-7)) / 2
+
+
+def robust_triangulation(cameras: Sequence[Camera], subject: Subject) -> tuple[np.ndarray, np.ndarray]:
+    """(F, K, 3) points, NaN unless two views agree, and (F, V, K) whether each view is among those."""
+    centres = centres_of(cameras)
+    parts = []
+    for block in blocks(len(subject.frames), 2048 // len(cameras)):
+        pixels, weights = subject.keypoints[block], subject.confidence[block].swapaxes(1, 2).astype(float)
+        along = np.stack([directions(camera, pixels[:, v]) for v, camera in enumerate(cameras)], 2)
+        parts.append(_consensus(centres, along, weights))
+    points, inliers = map(np.concatenate, zip(*parts, strict=True))
+    return points, inliers.swapaxes(1, 2)
+
+
+def _consensus(centres: np.ndarray, along: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    points = intersect(centres, along, weights)
+    if np.isnan(points).all():
+        return points, np.zeros(weights.shape, bool)
+    tolerance = _INLIER * _height(centres, points, along, weights)
+    disputed = ((_misses(centres, points, along)[0] > tolerance / 2) & (weights > 0)).any(-1)
+    points[disputed] = _most_supported(centres, along[disputed], weights[disputed], tolerance)
+    for _ in range(2):
+        miss, distance = _misses(centres, points, along)
+        inliers = (miss < tolerance) & (weights > 0)
+        # A detector's error is a share of the person's size in the picture, and near views see more detail.
+        trust = weights * tolerance / distance / (1 + (miss / tolerance) ** 2)
+        points = intersect(centres, along, np.where(inliers, trust, 0))
+    return points, inliers & ~np.isnan(points[..., :1])
+
+
+def _misses(centres: np.ndarray, points: np.ndarray, along: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(..., V) how far each ray passes from its point, much if that is behind the camera; and its range."""
+    offsets = points[..., None, :] - centres
+    distance = length(offsets)
+    return length(offsets - along * distance[..., None]), distance
+
+
+def _height(centres: np.ndarray, points: np.ndarray, along: np.ndarray, weights: np.ndarray) -> float:
+    """Roughly, from how far the keypoints spread in the pictures: wrong rays do not inflate that."""
+    middle = unit(np.einsum("fkvi,fkv->fvi", along, weights))
+    spread = np.where(weights > 0, length(along - middle[:, None]), 0).max(1)
+    sizes = spread[:, None] * length(points[..., None, :] - centres)
+    return 1.8 * float(np.percentile(sizes[(weights > 0) & ~np.isnan(sizes)], 70)) + 1e-30
+
+
+def _most_supported(centres: np.ndarray, along: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
+    """(N, 3) from (N, V, 3) rays: the meeting of two that the others pass closest to."""
+    ranked = np.argsort(-weights, -1)[:, :_PROPOSERS]
+    first, second = (ranked[:, side] for side in np.triu_indices(ranked.shape[1], 1))
+    each = np.arange(len(along))[:, None]
+    proposed = meet(centres[first], along[each, first], centres[second], along[each, second])
+    miss = _misses(centres, proposed, along[:, None])[0]
+    support = (np.maximum(1 - (miss / (1.3 * reach)) ** 2, 0) * np.sqrt(weights[:, None])).sum(-1)
+    support[np.minimum(weights[each, first], weights[each, second]) == 0] = -1
+    return proposed[each[:, 0], support.argmax(-1)]
