@@ -1,4 +1,4 @@
-"""Sightings kept in the user's cache folder under the footage's content. `BODYCAST_CACHE` moves the folder."""
+"""Sightings kept in the user's cache folder by the footage's content. `BODYCAST_CACHE` moves the folder."""
 
 import hashlib
 import logging

@@ -7,6 +7,7 @@ import numpy as np
 
 from bodycast.detect.blazepose import HIPS, SHOULDERS, BlazePose, Pose
 from bodycast.detect.crops import Pyramid, Region
+from bodycast.detect.search import PERSON
 
 _EARS = [7, 8]
 _FAINTEST = 0.3
@@ -42,22 +43,32 @@ class Track:
         self.missed = 0
         """Frames since then."""
         self._velocity = np.zeros(3)
+        self._calm = 0
         self._remember(picture)
 
     @property
     def gone(self) -> bool:
         return self.missed >= _RETRIES[-1]
 
-    def rests(self, picture: Pyramid) -> bool:
-        """Whether `pose` still holds, because no part of the person has moved by a pixel of the model's crop.
+    @property
+    def claim(self) -> tuple[bool, bool, float]:
+        """Who is kept in a crowd: people in view, then those who move, then large ones."""
+        return not self.missed, self._calm < _LONGEST_REST, self.pose.next_region.side
+
+    def rests(self, picture: Pyramid, largest: float) -> bool:
+        """Whether `pose` still holds, because no edge on the person has moved in the model's crop.
 
         The comparison is with the frame that `pose` came from, so slow motion adds up until it shows.
+        An edge may move by a third of a pixel, or by one if the region is much smaller than `largest`.
         """
         if self.missed or self._rested >= _LONGEST_REST:
             return False
-        patch = self._patch(picture)
-        if (((patch < self._darkest) | (patch > self._brightest)) & self._body).any():
+        slack = 1.0 if self.pose.next_region.side < 0.7 * largest else 1 / 3
+        change = self._patch(picture)[self._body] - self._colours
+        if (change < slack * self._darker - _NOISE).any() or (change > slack * self._brighter + _NOISE).any():
+            self._calm = max(self._calm - 1, 0)
             return False
+        self._calm = min(self._calm + 1, 2 * _LONGEST_REST)
         self._rested += 1
         self._velocity[:] = 0
         return True
@@ -76,7 +87,7 @@ class Track:
             if again.score * again.certainty < 0.95 * pose.score * pose.certainty:
                 break
             pose = again
-        return pose if _seen(pose) else None
+        return pose if _seen(pose) and (not self.missed or pose.certainty > PERSON) else None
 
     def update(self, picture: Pyramid, pose: Pose | None) -> None:
         if pose is None:
@@ -90,12 +101,14 @@ class Track:
 
     def _remember(self, picture: Pyramid) -> None:
         patch, pixel = self._patch(picture), np.ones((3, 3), np.uint8)
-        self._darkest, self._brightest = cv2.erode(patch, pixel) - _NOISE, cv2.dilate(patch, pixel) + _NOISE
         body = (self.pose.mask_logits > -2).astype(np.uint8)
         # The mask can miss a thin or blurred limb.
         for x, y, _ in self.pose.guesses.clip(-1, 2) * _PATCH:
             cv2.circle(body, (round(x), round(y)), 6, (1,), -1)
-        self._body = cv2.dilate(body, pixel, iterations=3)[..., None] > 0
+        self._body = cv2.dilate(body, pixel, iterations=3) > 0
+        self._colours = patch[self._body]
+        self._darker = cv2.erode(patch, pixel)[self._body] - self._colours
+        self._brighter = cv2.dilate(patch, pixel)[self._body] - self._colours
         self._rested = 0
 
     def _patch(self, picture: Pyramid) -> np.ndarray:

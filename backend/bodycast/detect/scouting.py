@@ -5,13 +5,14 @@ import numpy as np
 
 from bodycast.detect.blazepose import BlazePose, Pose
 from bodycast.detect.crops import Box, Pyramid, Region
-from bodycast.detect.search import MOST_PEOPLE, Search, windows
+from bodycast.detect.search import Search, windows
 
 _QUARTERS = np.pi / 2 * np.array([0, 1, -1, 2])
 _FIRST_LOOKS, _LATER_LOOKS, _TURNED_LOOKS = 40, 20, 20
 _PAUSE_ALONE, _PAUSE, _LONGEST_PAUSE = 30, 240, 2000
 """Frames between searches of the whole picture: at first with nobody in view, with somebody, and at most."""
 _EVERY = 4
+_EVERYBODY = 1000
 _ALLOWANCE, _ALLOWANCE_ALONE, _SAVINGS = 0.12, 1.0, 12.0
 """Looks earned in a frame with somebody in view and with nobody, and the most that can be saved."""
 _MAP_SIDE, _CHANGE, _SMALLEST_PATCH = 240, 16, 20
@@ -27,6 +28,8 @@ class Scout:
         self._searched, self._searches = 0, 0
         self._credit = _SAVINGS / 2
         self._up = 0.0
+        self._stirred = False
+        """Whether anything unexplained has moved since the last search."""
         self._before: tuple[np.ndarray, np.ndarray] | None = None
         self._tries = np.zeros(self._map_size[::-1])
         """How often motion at each place turned out to be nobody, lately."""
@@ -39,16 +42,18 @@ class Scout:
         if number % _EVERY:
             return []
         pause = min((_PAUSE if known else _PAUSE_ALONE) * 2 ** (self._searches - 1), _LONGEST_PAUSE)
-        if not number or number - self._searched >= pause:
+        if not number or (self._stirred and number - self._searched >= pause):
             found = self._search(picture, known, _LATER_LOOKS if number else _FIRST_LOOKS)
             self._searched, self._searches = number, 1 if found else self._searches + 1
+            self._stirred = False
             self._motion(picture, known + found)
             return found
         moved = self._motion(picture, known)
+        self._stirred |= bool(moved.sum() >= _SMALLEST_PATCH)
         if self._credit <= 0:
             return []
         # A promising look is followed up on credit.
-        search = Search(picture, self._model, MOST_PEOPLE, self._credit + _SAVINGS, known=known)
+        search = Search(picture, self._model, _EVERYBODY, self._credit + _SAVINGS, known=known)
         if not self._check_motion(search, moved):
             longest = self._whole.longest
             rounds = [*windows(picture, longest, self._up), *windows(picture, longest / 2, self._up)]
@@ -57,7 +62,7 @@ class Scout:
         return search.found
 
     def _search(self, picture: Pyramid, known: list[Pose], looks: int) -> list[Pose]:
-        search = Search(picture, self._model, MOST_PEOPLE, looks / 2, known=known)
+        search = Search(picture, self._model, _EVERYBODY, looks / 2, known=known)
         search.detect(self._up)
         for turn in _QUARTERS[1:]:
             search.detect(self._up + turn, zooms=1)

@@ -10,11 +10,12 @@ from bodycast.detect.crops import Box, Pyramid, Region
 
 _MAP_SIDE = 384
 _SMALLEST_REGION = 48
-_LOOKS, _LOOKS_PER_PERSON, _LOOKS_FOR_ANYBODY, MOST_PEOPLE = 35, 15, 30, 12
+_LOOKS, _LOOKS_PER_PERSON, _LOOKS_FOR_ANYBODY, _MOST_PEOPLE = 35, 15, 30, 12
 """The search's budget, in runs of the landmark model. The third is extra while nobody is found."""
 _PROMISE = (0.0, 0.12, 0.2, 0.28, 0.35, 0.35)
 """The certainty at each look that earns a region the next one."""
-_PERSON = 0.42
+PERSON = 0.42
+"""The certainty that it takes to count as somebody."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class _Candidate:
 
 def find_people(rgb: np.ndarray, model: BlazePose, wanted: int = 1) -> list[Pose]:
     """People by falling area, leaving out figures much too small to be among the first `wanted`."""
-    looks = _LOOKS + _LOOKS_PER_PERSON * min(wanted, MOST_PEOPLE)
+    looks = _LOOKS + _LOOKS_PER_PERSON * min(wanted, _MOST_PEOPLE)
     search = Search(Pyramid(rgb), model, wanted, looks, _LOOKS_FOR_ANYBODY)
     search.detect()
     search.guess()
@@ -118,7 +119,7 @@ class Search:
             if pose.score < (0.2 if look else 0.02) or certainty < promise:
                 break
             moved = pose.whole_region
-            if look and pose.score > 0.8 and certainty > (best.certainty if best else _PERSON):
+            if look and pose.score > 0.8 and certainty > (best.certainty if best else PERSON):
                 best = pose
             if look and certainty > SURE and region.distance(moved) < 0.06:
                 break

@@ -13,11 +13,11 @@ from bodycast.detect.crops import Pyramid
 from bodycast.detect.following import Track, Trunk
 from bodycast.detect.reading import read_pose
 from bodycast.detect.scouting import Scout
-from bodycast.detect.search import MOST_PEOPLE
 from bodycast.detect.sightings import Sightings, Silhouette
 
-VERSION = 1
+VERSION = 2
 """Raise it when the same frames give other sightings, so that cached ones are redone."""
+_MOST_PEOPLE = 12
 _RECENT_FRAMES, _RECENT_BYTES = 120, 48 << 20
 _SILHOUETTE_STEP, _MOST_SILHOUETTES = 8, 100
 
@@ -59,10 +59,11 @@ class _Tracker:
         self._follow(picture, now)
         known = [track.pose for track in self._tracks if not track.missed]
         for pose in self._scout.newcomers(now.number, picture, known):
-            if _is_new(pose, now) and len(now.people) < MOST_PEOPLE:
+            if _is_new(pose, now):
                 self._record(pose, now)
                 self._tracks.append(Track(picture, pose))
                 self._follow_back(picture, pose)
+        self._tracks = sorted(self._tracks, key=lambda track: track.claim, reverse=True)[:_MOST_PEOPLE]
         self._recent.append(now)
         while sum(recent.jpeg.nbytes for recent in self._recent) > _RECENT_BYTES:
             self._recent.popleft()
@@ -91,8 +92,9 @@ class _Tracker:
 
     def _follow(self, picture: Pyramid, now: _Recent) -> None:
         looks = []
+        largest = max((track.pose.next_region.side for track in self._tracks if not track.missed), default=0)
         for track in self._tracks:
-            rests = track.rests(picture)
+            rests = track.rests(picture, largest)
             if pose := track.pose if rests else track.look(picture, self._model):
                 looks.append((track, pose, rests))
             else:
@@ -115,8 +117,8 @@ class _Tracker:
         for then in reversed(self._recent):
             if not _is_new(track.pose, then) or track.missed > 2:
                 return
-            picture = Pyramid(cv2.imdecode(then.jpeg, cv2.IMREAD_COLOR))
-            if not track.rests(picture):
+            picture = Pyramid(np.asarray(cv2.imdecode(then.jpeg, cv2.IMREAD_COLOR)))
+            if not track.rests(picture, largest=0):
                 track.update(picture, track.look(picture, self._model))
             if not track.missed and _is_new(track.pose, then):
                 self._record(track.pose, then)

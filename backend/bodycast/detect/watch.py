@@ -2,6 +2,7 @@
 
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import replace
@@ -82,7 +83,8 @@ def _on_threads(
 ) -> dict[int, _T]:
     """Each camera's result. The first failure, here or on a thread, sets `stop` and is raised."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
+    # Threads that read pictures change the warning filters, and may restore them in the wrong order.
+    with warnings.catch_warnings(), ThreadPoolExecutor(cores) as pool:
         try:
             futures = {camera: pool.submit(job, camera) for camera in cameras}
             running = set(futures.values())

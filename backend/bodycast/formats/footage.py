@@ -10,11 +10,12 @@ import numpy as np
 from bodycast.errors import BodycastError
 from bodycast.formats.decoding import unreadable
 from bodycast.formats.pictures import read_photo
-from bodycast.formats.video import Video, open_video
+from bodycast.formats.video import Video, check_size, open_video
 
 MAX_FRAMES = 1_000_000
-PICTURE_SUFFIXES = frozenset(
-    ".jpg .jpeg .jfif .png .webp .tif .tiff .avif .bmp .jp2 .ppm .pgm .psd .tga .heic .heif".split()
+PICTURE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".avif"),
+    *(".bmp", ".jp2", ".ppm", ".pgm", ".psd", ".tga", ".heic", ".heif"),
 )
 
 
@@ -57,6 +58,7 @@ def open_footage(path: str | Path) -> Footage:
     if path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
         files = _frame_files(path) if path.is_dir() else (path,)
         height, width = read_photo(files[0]).rgb.shape[:2]
+        check_size(files[0], width, height)
         footage = Footage(path, (width, height), files)
     else:
         video = open_video(path)

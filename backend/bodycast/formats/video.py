@@ -19,6 +19,8 @@ _OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif,h264,hevc",
     "protocol_whitelist": "none",
 }
+_UNTIMED = ("avi", "h264", "hevc")
+"""Formats that store no presentation times."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +44,15 @@ class Video:
         with _opened(self.path) as (container, stream):
             reformatter, origin, seconds = VideoReformatter(), 0.0, 0.0
             for number, frame in enumerate(container.decode(stream)):
+                ticks = frame.dts if container.format.name in _UNTIMED else frame.pts
+                time = None if ticks is None else float(ticks * (stream.time_base or 0))
                 if not number:
-                    origin, stored = frame.time or 0.0, (frame.width, frame.height)
+                    origin, stored = time or 0.0, (frame.width, frame.height)
                 elif (frame.width, frame.height) != stored:
                     sizes = f"from {stored[0]}x{stored[1]} to {frame.width}x{frame.height}"
                     raise unreadable(self.path, f"its size changes {sizes} at frame {number}")
-                elif frame.time is not None and frame.time - origin > seconds:
-                    seconds = frame.time - origin
+                elif time is not None and time - origin > seconds:
+                    seconds = time - origin
                 else:
                     seconds += 1 / self.fps
                 rgb = reformatter.reformat(
@@ -61,17 +65,20 @@ class Video:
 def open_video(path: Path) -> Video:
     """Reads the header, the first frame and the last packets, however long the video is."""
     with _opened(path) as (container, stream):
-        aspect = float(stream.sample_aspect_ratio or 1)
-        if max(stream.width * aspect, stream.width, stream.height) > MAX_SIDE:
-            raise unreadable(path, f"its frames are over the limit of {MAX_SIDE:,} pixels a side")
+        aspect, codec = float(stream.sample_aspect_ratio or 1), stream.codec_context
+        check_size(path, round(codec.width * max(aspect, 1)), codec.height)
         if (first := next(container.decode(stream), None)) is None:
             raise unreadable(path, DAMAGED)
-        fps = float(stream.average_rate or stream.guessed_rate or 25)
-        if stream.duration and stream.time_base:
-            duration = float(stream.duration * stream.time_base)
-        else:
-            duration = (container.duration or 0) / av.time_base
-        if duration and _end(container, stream, duration) < duration - 3 / fps:
+        mean_rate = None if container.format.name in _UNTIMED else stream.average_rate
+        fps = float(mean_rate or stream.guessed_rate or 25)
+        # FFmpeg shortens the duration of an AVI file to match what is left of it.
+        ticks = stream.frames if container.format.name == "avi" else stream.duration
+        duration = (
+            float(ticks * (stream.time_base or 0)) if ticks else (container.duration or 0) / av.time_base
+        )
+        # Other formats state no duration, and end where they are cut.
+        stated = container.format.name.startswith(("mov", "matroska", "avi")) and duration > 0
+        if stated and _end(container, stream, duration) < duration - 0.2 - 3 / fps:
             raise unreadable(path, DAMAGED)
         matrix = first.side_data.get("DISPLAYMATRIX")
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
@@ -87,12 +94,14 @@ def open_video(path: Path) -> Video:
         )
 
 
+def check_size(path: Path, width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE:
+        raise unreadable(path, f"it is {width}x{height}, and the limit is {MAX_SIDE:,} pixels a side")
+
+
 def _end(container: InputContainer, stream: av.VideoStream, duration: float) -> float:
     """Seconds at which the packets stop. A duration that is not the stream's own may be the sound's."""
-    try:
-        container.seek(int(duration * av.time_base))
-    except av.error.PermissionError:  # FFmpeg's answer for a file that it cannot seek in.
-        pass
+    container.seek(int(max(duration - 1, 0) * av.time_base))
     packets = container.demux(stream) if stream.duration else container.demux()
     ends = (
         float((max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
