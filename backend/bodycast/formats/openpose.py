@@ -134,7 +134,11 @@ def _people(file: str) -> list[np.ndarray]:
     except ValueError as error:
         raise unreadable(file, "it is not valid JSON, or is cut short") from error
     try:
-        lists = (p.get("pose_keypoints_2d", p.get("pose_keypoints")) for p in document["people"] or () if p)
+        lists = (
+            p["pose_keypoints" if "pose_keypoints" in p else "pose_keypoints_2d"]
+            for p in document["people"] or ()
+            if p
+        )
         people = [np.array(values, float).ravel() for values in lists if values]
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
         raise unreadable(

@@ -37,8 +37,9 @@ def read_toml(path: Path) -> Calibration:
     metadata = document.get("metadata")
     stated = isinstance(metadata, dict) and metadata.get("units") in ("metres", "meters")
     caliscope = "cameras" in document or any("rotation_count" in table for table in tables.values())
-    units: Any = "metres" if stated or caliscope else "unknown"
-    return Calibration(path, tuple(cameras), units, unusable, turns=turns)
+    return Calibration(
+        path, tuple(cameras), "metres" if stated or caliscope else "unknown", unusable, turns=turns
+    )
 
 
 def write_calibration(cameras: Sequence[Camera], path: str | Path) -> None:
@@ -89,5 +90,5 @@ def _flag(table: dict[str, Any], key: str) -> bool:
 
 def _camera(name: str, table: dict[str, Any]) -> Camera:
     size = None if _flag(table, "size_is_guessed") else table.get("size")
-    parts = (table[key] for key in ("matrix", "distortions", "rotation", "translation"))
-    return checked_camera(name, size, *parts, fisheye=_flag(table, "fisheye"))
+    parts = table["matrix"], table["distortions"], table["rotation"], table["translation"]
+    return checked_camera(name, size, *parts, _flag(table, "fisheye"))

@@ -1,5 +1,6 @@
 """What every reader returns, and the checks that every camera passes."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -86,7 +87,7 @@ def rotation_matrix(value: Any) -> np.ndarray:
 
 
 def quaternion_matrix(w: float, x: float, y: float, z: float) -> np.ndarray:
-    if abs(np.linalg.norm([w, x, y, z]) - 1) > _ROTATION_TOLERANCE:
+    if abs(math.hypot(w, x, y, z) - 1) > _ROTATION_TOLERANCE:
         raise ValueError("the quaternion's length is not 1, so it is not a rotation")
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return np.eye(3) + 2 * (w * cross + cross @ cross) / (w * w + x * x + y * y + z * z)
