@@ -14,6 +14,7 @@ from PIL import Image
 from bodycast.detect import cache, reading, tracking
 from bodycast.detect import watch as watch_module
 from bodycast.detect.blazepose import BlazePose
+from bodycast.detect.changes import Changes
 from bodycast.detect.crops import Box, Pyramid, Region
 from bodycast.detect.following import Track
 from bodycast.detect.skeletons import LIMBS, indices
@@ -146,6 +147,15 @@ def test_noise_is_rest_and_a_moving_hand_is_not(actor, model, largest):
         hand, moved = Box(*(wrist - 25), 50, 50).slices, actor.rgb.copy()
         moved[hand] = np.roll(actor.rgb, 7, axis=1)[hand]
         assert not Track(picture, actor.pose).rests(Pyramid(moved), largest)
+
+
+@pytest.mark.parametrize("shake", [0, 7])
+def test_change_is_seen_where_it_is_however_the_camera_shakes(shake):
+    room = np.random.default_rng(0).integers(0, 255, (30, 50, 3), np.uint8).repeat(10, 0).repeat(10, 1)
+    later = room[shake : shake + 270, shake : shake + 480].copy()
+    later[100:160, 200:230] = 255
+    moved = Changes(Pyramid(room[:270, :480])).since_last(Pyramid(later), [])
+    assert moved[50:80, 100:115].sum() > max(0.9 * moved.sum(), 200)
 
 
 def test_silhouettes_thin_out_evenly_in_a_long_take(actor, model, short_search, monkeypatch):

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from bodycast.detect.blazepose import BlazePose, Pose
+from bodycast.detect.changes import SMALLEST_PATCH, Changes
 from bodycast.detect.crops import Box, Pyramid, Region
 from bodycast.detect.search import Search, windows
 
@@ -15,7 +16,6 @@ _EVERY = 4
 _EVERYBODY = 1000
 _ALLOWANCE, _ALLOWANCE_ALONE, _SAVINGS = 0.12, 1.0, 12.0
 """Looks earned in a frame with somebody in view and with nobody, and the most that can be saved."""
-_MAP_SIDE, _CHANGE, _SMALLEST_PATCH = 240, 16, 20
 
 
 class Scout:
@@ -23,15 +23,15 @@ class Scout:
 
     def __init__(self, model: BlazePose, picture: Pyramid) -> None:
         self._model = model
-        self._whole = Box(0, 0, picture.width, picture.height)
-        self._map_size = self._whole.fitted(_MAP_SIDE)
+        self._longest = max(picture.width, picture.height)
+        self._changes = Changes(picture)
         self._searched, self._searches = 0, 0
         self._credit = _SAVINGS / 2
         self._up = 0.0
+        """The angle at which people usually stand."""
         self._stirred = False
         """Whether anything unexplained has moved since the last search."""
-        self._before: tuple[np.ndarray, np.ndarray] | None = None
-        self._tries = np.zeros(self._map_size[::-1])
+        self._tries = np.zeros(self._changes.size[::-1])
         """How often motion at each place turned out to be nobody, lately."""
 
     def newcomers(self, number: int, picture: Pyramid, known: list[Pose]) -> list[Pose]:
@@ -46,16 +46,16 @@ class Scout:
             found = self._search(picture, known, _LATER_LOOKS if number else _FIRST_LOOKS)
             self._searched, self._searches = number, 1 if found else self._searches + 1
             self._stirred = False
-            self._motion(picture, known + found)
+            self._changes.since_last(picture, known + found)
             return found
-        moved = self._motion(picture, known)
-        self._stirred |= bool(moved.sum() >= _SMALLEST_PATCH)
+        moved = self._changes.since_last(picture, known)
+        self._stirred |= bool(moved.sum() >= SMALLEST_PATCH)
         if self._credit <= 0:
             return []
         # A promising look is followed up on credit.
         search = Search(picture, self._model, _EVERYBODY, self._credit + _SAVINGS, known=known)
         if not self._check_motion(search, moved):
-            longest = self._whole.longest
+            longest = self._longest
             rounds = [*windows(picture, longest, self._up), *windows(picture, longest / 2, self._up)]
             search.detect_in([rounds[number // _EVERY % len(rounds)]])
         self._credit = search.looks - _SAVINGS
@@ -77,17 +77,6 @@ class Scout:
             self._up = search.found[0].next_region.angle
         return search.found
 
-    def _motion(self, picture: Pyramid, known: list[Pose]) -> np.ndarray:
-        """A map of what changed since the last call, away from the people known then and now."""
-        level = int(np.log2(max(self._whole.longest / _MAP_SIDE, 1)))
-        small = cv2.resize(picture.halved(level), self._map_size, interpolation=cv2.INTER_AREA)
-        taken = np.zeros(self._map_size[::-1], np.uint8)
-        for pose in known:
-            taken |= pose.logits(self._whole, self._map_size) > -2
-        (before, taken_before), self._before = self._before or (small, taken), (small, taken)
-        free = cv2.dilate(taken | taken_before, np.ones((9, 9), np.uint8)) == 0
-        return (cv2.absdiff(small, before).max(axis=2) > _CHANGE) & free
-
     def _check_motion(self, search: Search, moved: np.ndarray) -> bool:
         """Look at the most promising patch of motion, in another way each time. False if there is none."""
         self._tries *= 0.98
@@ -96,11 +85,11 @@ class Scout:
         areas = np.bincount(labels[moved], minlength=count)
         tries = np.bincount(labels[moved], self._tries[moved], count) / np.maximum(areas, 1)
         promise = areas / 2**tries
-        if promise[best := promise.argmax()] < _SMALLEST_PATCH:
+        if promise[best := promise.argmax()] < SMALLEST_PATCH:
             return False
         patch = Box(*boxes[best, :4])
         self._tries[patch.slices] += 1
-        scale = self._whole.longest / _MAP_SIDE
+        scale = self._changes.scale
         x, y = (patch.left + patch.width / 2) * scale, (patch.top + patch.height / 2) * scale
         side = patch.longest * scale
         angle = self._up + _QUARTERS[max(round(tries[best]) - 1, 0) % 4]
@@ -108,5 +97,5 @@ class Scout:
         # The patch is a whole person, or one limb.
         for zoom in (1.3, 3):
             if not search.found:
-                search.follow(Region(x, y, min(zoom * side, 1.2 * self._whole.longest), angle))
+                search.follow(Region(x, y, min(zoom * side, 1.2 * self._longest), angle))
         return True

@@ -15,7 +15,7 @@ from bodycast.detect.reading import read_pose
 from bodycast.detect.scouting import Scout
 from bodycast.detect.sightings import Sightings, Silhouette
 
-VERSION = 2
+VERSION = 3
 """Raise it when the same frames give other sightings, so that cached ones are redone."""
 _MOST_PEOPLE = 12
 _RECENT_FRAMES, _RECENT_BYTES = 120, 48 << 20
