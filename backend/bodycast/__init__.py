@@ -1,7 +1,7 @@
-"""A clothed 3D person from one photo."""
+"""A clothed 3D person from one photo, and a moving body from several cameras."""
 
-from bodycast.api import reconstruct
+from bodycast.api import fit, reconstruct
 from bodycast.errors import BodycastError
 from bodycast.mesh import Mesh
 
-__all__ = ["BodycastError", "Mesh", "reconstruct"]
+__all__ = ["BodycastError", "Mesh", "fit", "reconstruct"]

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from bodycast.api import reconstruct
+import bodycast
+from bodycast.api import fit, reconstruct, take_paths
 from bodycast.errors import BodycastError
 from bodycast.progress import Progress
 
@@ -18,7 +19,7 @@ _FORMATS = "glb", "obj", "ply", "stl"
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("bodycast", description="A clothed 3D person from one photo.")
+    parser = argparse.ArgumentParser("bodycast", description=bodycast.__doc__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     demo = commands.add_parser("demo", help="reconstruct a bundled picture, and draw a preview")
     demo.add_argument(
@@ -40,7 +41,38 @@ def _parser() -> argparse.ArgumentParser:
     job.add_argument("--weights", type=Path, metavar="DIR", help="a folder that bodycast-train wrote")
     for command in demo, job:
         command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
+    _add_fit(commands.add_parser("fit", help="turn several cameras' footage into an animated body"))
     return parser
+
+
+def _add_fit(job: argparse.ArgumentParser) -> None:
+    def people(text: str) -> int | str:
+        return text if text == "all" else int(text)
+
+    def size(text: str) -> tuple[int, int]:
+        width, height = map(int, text.lower().split("x"))
+        return width, height
+
+    add = job.add_argument
+    add(
+        "cameras",
+        nargs="+",
+        metavar="CAMERA",
+        help="a video, a still, or a folder of frames or OpenPose JSON",
+    )
+    add("-o", "--output", required=True, metavar="OUT", help="a .npz, .glb or .bvh file")
+    add("--calibration", metavar="PATH", help="the cameras' calibration file or folder")
+    add("--people", type=people, default=1, metavar="K|all", help="who, from the largest (default: 1)")
+    add("--body", metavar="FILE", help="your official SMPL, SMPL-H or SMPL-X file (default: the open body)")
+    add("--height", type=float, metavar="M", help="standing height in metres (default: measured)")
+    add("--fps", type=float, metavar="N", help="the real frame rate (default: the video's, else 30)")
+    add(
+        "--skeleton", metavar="NAME", help="of JSON: body25, body25b, coco17 or halpe26 (default: recognised)"
+    )
+    add("--image-size", type=size, metavar="WxH", help="of the pictures behind JSON (default: as calibrated)")
+    add("--overlay", metavar="FILE", help="also write an .mp4 of the body over the footage")
+    add("--weights", metavar="DIR", help="a folder that bodycast-train wrote")
+    add("--device", help="only checked: the fit runs on the CPU")
 
 
 @contextmanager
@@ -92,12 +124,31 @@ def _reconstruct(args: argparse.Namespace) -> int:
     return status
 
 
+def _fit(args: argparse.Namespace) -> int:
+    with _progress_bar() as progress:
+        result = fit(
+            **{name: value for name, value in vars(args).items() if name != "command"}, progress=progress
+        )
+    takes = result if isinstance(result, list) else [result]
+    for take, path in zip(takes, take_paths(args.output, args.people, len(takes)), strict=True):
+        print(f"{path}: {len(take.frames)} frames at {take.fps:g} fps, {take.height:.2f} m tall")
+        for camera, residual in zip(take.cameras, take.residuals, strict=True):
+            print(
+                f"  {camera.name}: " + (f"median residual {residual:.1f} px" if residual >= 0 else "not used")
+            )
+    if args.overlay:
+        print(args.overlay)
+    return 0
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     logging.basicConfig(format="bodycast: %(message)s")
     try:
         if args.command == "reconstruct":
             return _reconstruct(args)
+        if args.command == "fit":
+            return _fit(args)
         from bodycast.demo import demo
 
         with _progress_bar() as progress:

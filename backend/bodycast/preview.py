@@ -22,15 +22,25 @@ def render(mesh: Mesh, turn: float, height: int = 640, grey: bool = False) -> np
     corners = np.hstack([points, colors]).astype(np.float32)[mesh.faces[normals[mesh.faces, 1].min(1) < 0.2]]
     width = int(points[:, 0].max() / 2 + 0.025 * height)
     picture = np.full((2 * height, 2 * width, 3), _BACKGROUND, np.float32)
-    nearest = np.full(picture.shape[:2], np.inf, np.float32)
-    steps = int(1.2 * np.ptp(corners[..., :2], axis=1).max()) + 1
-    for i, j in zip(*np.triu_indices(steps + 1), strict=True):  # a lattice on each face, finer than a pixel
-        dots = np.array([i, j - i, steps - j], np.float32) / steps @ corners
-        rows, columns = dots[:, 1].astype(int), dots[:, 0].astype(int)
-        np.minimum.at(nearest, (rows, columns), dots[:, 2])
-        shown = dots[:, 2] == nearest[rows, columns]
-        picture[rows[shown], columns[shown]] = dots[shown, 3:]
+    paint(picture, corners)
     return cv2.resize(picture.clip(0, 255), (width, height), interpolation=cv2.INTER_AREA).astype(np.uint8)
+
+
+def paint(picture: np.ndarray, corners: np.ndarray) -> None:
+    """Draw (F, 3, 6) triangles: each corner's column, row, depth and colour."""
+    height, width = picture.shape[:2]
+    spans = np.maximum.reduce([abs(corners[:, i, :2] - corners[:, i - 1, :2]) for i in range(3)])
+    fineness = (1.3 * np.maximum(*spans.T)).astype(int) + 1
+    nearest = np.full(height * width, np.inf, np.float32)
+    for steps in np.unique(fineness):  # a lattice on each face, finer than a pixel
+        i, j = np.triu_indices(steps + 1)
+        lattice = np.column_stack([i, j - i, steps - j]).astype(np.float32) / np.float32(steps)
+        dots = (lattice @ corners[fineness == steps]).reshape(-1, 6)
+        dots = dots[(dots[:, 0] >= 0) & (dots[:, 0] < width) & (dots[:, 1] >= 0) & (dots[:, 1] < height)]
+        at = dots[:, 1].astype(int) * width + dots[:, 0].astype(int)
+        np.minimum.at(nearest, at, dots[:, 2])
+        shown = dots[:, 2] == nearest[at]
+        picture[np.divmod(at[shown], width)] = dots[shown, 3:]
 
 
 def sheet(photo: np.ndarray, mesh: Mesh, height: int = 640) -> np.ndarray:

@@ -54,7 +54,26 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
     for command in evaluate, *stages:
         command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
+    _add_body_fit(commands)
     return parser
+
+
+def _add_body_fit(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    body = commands.add_parser("body", help="bake the open body from Anny, which is in the extra `bake`")
+    body.add_argument("-o", "--output", type=Path, required=True, help="folder for body.npz")
+    learn = commands.add_parser("motion", help="learn the pose prior, and how to read the detector")
+    learn.add_argument(
+        "--people", type=_positive, default=600, help="40 pictures each (default: %(default)s)"
+    )
+    learn.add_argument("--steps", type=_positive, default=6000, help="default: %(default)s")
+    measure = commands.add_parser("evaluate-fit", help="measure the body fit on films of held-out people")
+    measure.add_argument("--takes", type=_positive, default=12, help="default: %(default)s")
+    measure.add_argument("--weights", type=Path, help="default: the shipped weights")
+    for command in learn, measure:
+        command.add_argument("assets", type=Path, nargs="+", help="folders of avatars, clips and skies")
+        command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
+        command.add_argument("--seed", type=int, default=0)
+        command.add_argument("--workers", type=_positive, help="processes (default: one per core)")
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -68,6 +87,23 @@ def _run(args: argparse.Namespace) -> None:
         generate(
             args.assets, args.output, args.count, PRESETS[args.preset].sizes.crop, args.seed, args.workers
         )
+    elif args.stage == "body":
+        from bodycast_training.body.bake import bake_body
+
+        bake_body(args.output / "body.npz")
+    elif args.stage == "motion":
+        from bodycast_training.motion.learn import learn_motion
+
+        print(
+            json.dumps(
+                learn_motion(args.assets, args.output, args.people, args.steps, args.seed, args.workers)
+            )
+        )
+    elif args.stage == "evaluate-fit":
+        from bodycast_training.motion.evaluate import evaluate_fit
+
+        errors = evaluate_fit(args.assets, args.output, args.takes, args.seed, args.weights, args.workers)
+        print(json.dumps(errors, indent=2))
     elif args.stage == "evaluate":
         from bodycast_training.evaluate import evaluate
 

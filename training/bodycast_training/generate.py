@@ -2,10 +2,11 @@
 
 import multiprocessing
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -34,7 +35,7 @@ def person_samples(
 
 
 @cache
-def _studio(assets: tuple[Path, ...]) -> Studio:
+def studio_of(assets: tuple[Path, ...]) -> Studio:
     cv2.setNumThreads(1)
     return Studio(Library(assets))
 
@@ -46,7 +47,7 @@ def _write_person(
     folder = output / ("validation" if held_out else "training")
     paths = [folder / f"{number:06}-{view}-seed{seed}.safetensors" for view in range(POSES * VIEWS)]
     if not all(path.exists() for path in paths):
-        for path, sample in zip(paths, person_samples(_studio(assets), shape, seed, *job), strict=True):
+        for path, sample in zip(paths, person_samples(studio_of(assets), shape, seed, *job), strict=True):
             sample.save(path)
 
 
@@ -59,8 +60,12 @@ def generate(
     jobs += [(number, False) for number in range(-(-count // (POSES * VIEWS)))]
     for name in "training", "validation":
         (output / name).mkdir(parents=True, exist_ok=True)
+    render_all(partial(_write_person, tuple(assets), output, shape, seed), jobs, workers)
+
+
+def render_all(work: Callable[[Any], None], jobs: Sequence[Any], workers: int | None) -> None:
+    """Each job is one person."""
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # the workers already fill the cores
     with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        done = pool.map(partial(_write_person, tuple(assets), output, shape, seed), jobs)
-        for _ in tqdm(done, "Rendering", len(jobs), unit="person", mininterval=2):
+        for _ in tqdm(pool.map(work, jobs), "Rendering", len(jobs), unit="person", mininterval=2):
             pass

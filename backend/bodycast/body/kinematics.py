@@ -32,6 +32,8 @@ _TREE = {
 JOINT_NAMES = tuple(_TREE)
 JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
 PARENTS = tuple(-1 if parent is None else JOINT[parent] for parent in _TREE.values())
+UPRIGHT = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
+"""The rotation from Y up to Z up."""
 
 
 def to_matrices(rotvecs: np.ndarray) -> np.ndarray:

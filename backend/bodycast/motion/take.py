@@ -34,6 +34,11 @@ class Take:
         """(F, 24, 3) in SMPL's order."""
         return forward(self.body.rest_joints(self.shape), self.poses, self.trans)[1]
 
+    @property
+    def height(self) -> float:
+        """Metres when standing straight."""
+        return float(np.ptp(self.body.rest_vertices(self.shape)[:, 1]))
+
     def vertices(self, index: int) -> np.ndarray:
         """(V, 3) at `frames[index]`. The triangles are `body.faces`."""
         return self.body.vertices(self.shape, self.poses[[index]], self.trans[[index]])[0]

@@ -33,6 +33,12 @@ def split(people: Sequence[Path]) -> tuple[list[Path], list[Path]]:
     return [path for path in people if _OUTFIT.sub("", path.stem) not in faces], held_out
 
 
+def split_clips(clips: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+    """Those that the body fit learns from, and about one in eight that it is measured on."""
+    held_out = [path for path in clips if zlib.crc32(path.stem.encode()) % 8 == 0]
+    return [path for path in clips if path not in held_out], held_out
+
+
 class Library:
     """Everything usable under some folders: people, MakeHuman's kit, BVH clips, EXR skies and fabrics."""
 

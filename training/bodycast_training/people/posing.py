@@ -21,10 +21,18 @@ def _uprightness(pose: np.ndarray, *prefixes: str) -> float:
 
 def strike_pose(figure: Figure, clips: Sequence[Path], rng: np.random.Generator, everyday: bool) -> Figure:
     """The posed figure, which has no skeleton any more. `everyday` allows only plain standing poses."""
-    skeleton = figure.skeleton
-    if skeleton is None:
+    if figure.skeleton is None:
         return figure
     source = "standing" if everyday else pick(rng, {"standing": 62, "sitting": 8, "clip": 30 * bool(clips)})
+    return pose_from(source, figure, clips, rng, everyday)[0]
+
+
+def pose_from(
+    source: str, figure: Figure, clips: Sequence[Path], rng: np.random.Generator, everyday: bool = False
+) -> tuple[Figure, np.ndarray]:
+    """A rigged figure "standing", "sitting" or in a "clip", and that pose."""
+    skeleton = figure.skeleton
+    assert skeleton
     if source == "clip":
         clip = read_clip(clips[int(rng.integers(len(clips)))])
         pose = clip.pose(int(rng.integers(len(clip.frames))))
@@ -48,4 +56,4 @@ def strike_pose(figure: Figure, clips: Sequence[Path], rng: np.random.Generator,
         added.append(extras.long_hair(posed, joints, pose[BONE["head"]], rng))
     if not everyday and rng.random() < 0.14:
         added.append(extras.bag(joints, pose, rng))
-    return merge([posed, *added], None)
+    return merge([posed, *added], None), pose

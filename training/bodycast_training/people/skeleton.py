@@ -79,6 +79,11 @@ class Skeleton:
     def joint(self, name: str) -> np.ndarray:
         return self.joints[BONE[name]]
 
+    @property
+    def leg_length(self) -> float:
+        leg = [self.joint(f"{name}.L") for name in ("thigh", "calf", "foot")]
+        return float(np.linalg.norm(np.diff(leg, axis=0), axis=1).sum())
+
     @cached_property
     def to_t_pose(self) -> np.ndarray:
         """The pose that takes the rest pose to the T-pose. Legs keep the rig's own forward bend."""

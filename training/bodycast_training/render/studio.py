@@ -32,7 +32,8 @@ class Person:
 class Studio:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.skies = [prepare_sky(read_exr(path)) for path in library.skies]
+        self.panoramas = [np.nan_to_num(read_exr(path)[..., :3]).astype(np.float32) for path in library.skies]
+        self.skies = [prepare_sky(panorama) for panorama in self.panoramas]
         self.fabrics = [read_texture(str(path)) for path in library.fabrics]
 
     def cast(self, rng: np.random.Generator, held_out: bool) -> Person:

@@ -1,0 +1,67 @@
+"""What the user gave for each camera, as keypoints and calibrated cameras."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bodycast.detect.reading import Reader
+from bodycast.detect.sightings import Sightings
+from bodycast.errors import BodycastError
+from bodycast.formats.footage import Footage, open_footage
+from bodycast.formats.openpose import first_number, is_openpose, read_openpose
+from bodycast.progress import Progress
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Recording:
+    paths: Sequence[Path]
+    footage: Sequence[Footage]
+    """Empty if the paths hold keypoints."""
+
+    @staticmethod
+    def open(paths: Sequence[Path]) -> "Recording":
+        """Quick: nothing is decoded but the first frames."""
+        if missing := [path for path in paths if not path.exists()]:
+            raise BodycastError(f"{missing[0]} does not exist.")
+        keypoints = [is_openpose(path) for path in paths]
+        if any(keypoints) and not all(keypoints):
+            raise BodycastError(
+                f"{paths[keypoints.index(True)]} holds keypoints but {paths[keypoints.index(False)]} does not: "
+                "give footage for every camera, or keypoints for every camera."
+            )
+        return Recording(paths, [] if any(keypoints) else [open_footage(path) for path in paths])
+
+    @property
+    def fps(self) -> float | None:
+        return self.footage[0].fps if self.footage else None
+
+    def sizes(self, stated: Size | None) -> list[Size | None]:
+        return [each.size for each in self.footage] if self.footage else [stated] * len(self.paths)
+
+    def sightings(self, skeleton: str | None, reader: Reader, progress: Progress) -> list[Sightings]:
+        if self.footage:
+            from bodycast.detect.watch import watch
+
+            views = watch(self.footage, progress)
+        else:
+            start, views = min(map(first_number, self.paths)), []
+            for path in self.paths:
+                progress("Reading the keypoints", len(views) / len(self.paths))
+                views.append(read_openpose(path, skeleton, start))
+        peopled = [view for view in views if len(view.frame)]
+        if len(peopled) < 2:
+            empty = ", ".join(str(view.path) for view in views if not len(view.frame))
+            raise BodycastError(f"Nobody was found in {empty}, and two cameras must see the person.")
+        first = peopled[0]
+        if other := next((view for view in peopled if view.skeleton != first.skeleton), None):
+            raise BodycastError(
+                f"{first.path} holds {first.skeleton} keypoints, but {other.path} holds {other.skeleton}."
+            )
+        nobody = {
+            "skeleton": first.skeleton,
+            "keypoints": first.keypoints[:0],
+            "confidence": first.confidence[:0],
+        }
+        return [view if len(view.frame) else replace(view, **nobody) for view in views]  # type: ignore[arg-type]

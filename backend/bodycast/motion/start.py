@@ -1,0 +1,88 @@
+"""A first guess at the motion, from triangulated landmarks."""
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.spatial.transform import Rotation, Slerp
+
+from bodycast.body.kinematics import JOINT
+from bodycast.body.landmarks import Landmarks
+from bodycast.body.model import Body
+from bodycast.body.prior import MOVING, PosePrior
+from bodycast.errors import BodycastError
+from bodycast.motion.state import Motion
+
+_LIMBS = [
+    ([f"{side}_{name}" for name in chain], [MOVING.index(JOINT[f"{side}_{name}"]) for name in joints])
+    for side in ("left", "right")
+    for chain, joints in [
+        (("shoulder", "elbow", "wrist"), ("collar", "shoulder", "elbow")),
+        (("hip", "knee", "ankle"), ("hip", "knee")),
+    ]
+]
+_ANCHORS = {"hip": 1, "shoulder": 1, "ear": 0.05, "eye": 0.02, "nose": 0.05, "elbow": 0.003, "knee": 0.003}
+"""How well each landmark tells where the trunk is."""
+
+
+def first_guess(
+    body: Body, landmarks: Landmarks, prior: PosePrior, points: np.ndarray, frames: np.ndarray, fps: float
+) -> Motion:
+    """From (F, K, 3) points, NaN where unknown. The trunk is aligned, and each limb takes the nearest example."""
+    known, shape = np.isfinite(points[..., 0]), np.zeros(body.shape_dirs.shape[2])
+    weights = known * np.array([_ANCHORS.get(name.rpartition("_")[2], 0) for name in landmarks.names])
+    placed = np.flatnonzero(((weights > 0).sum(1) >= 3) & (weights.sum(1) > 1))
+    if not len(placed):
+        raise BodycastError("No two cameras show the person's trunk at the same time.")
+    points = _steadied(points, frames, fps)[placed]
+    known, weights = known[placed], weights[placed]
+
+    poses = np.vstack([prior.neutral, prior.examples])
+    upright = Motion(np.zeros((len(poses), 3)), np.tile(np.eye(3), (len(poses), 1, 1)), poses)
+    examples = landmarks.place(shape, *upright.pose(body.joint_template))
+    facing, pelvis = align(examples[0], points, weights)
+    angles = np.tile(prior.neutral, (len(placed), 1)).reshape(len(placed), -1, 3)
+    for names, joints in _LIMBS:
+        chain = [landmarks.names.index(name) for name in names]
+        both = known[:, chain[1:]] & known[:, chain[:-1]]
+        seen = (_directions(points[:, chain]) * both[..., None] @ facing).reshape(len(placed), -1)
+        likeness = seen.astype(np.float32) @ _directions(examples[:, chain]).reshape(len(poses), -1).T.astype(
+            "f4"
+        )
+        angles[:, joints] = poses.reshape(len(poses), -1, 3)[:, joints][likeness.argmax(1)]
+
+    if len(placed) == 1:
+        return Motion(pelvis, facing, angles.reshape(1, -1))[np.zeros(len(frames), int)]
+    times = frames[placed]
+    turns = Slerp(times, Rotation.from_matrix(facing))(frames.clip(times[0], times[-1])).as_matrix()
+    return Motion(
+        _filled(frames, times, pelvis), turns, _filled(frames, times, angles.reshape(len(times), -1))
+    )
+
+
+def align(source: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rotations and shifts that take (K, 3) points nearest to each of (F, K, 3), with (F, K) weights."""
+    shares = (weights / weights.sum(1, keepdims=True))[..., None]
+    middle, centres = (shares * source).sum(1), (shares * targets).sum(1)
+    u, _, vt = np.linalg.svd((shares * (targets - centres[:, None])).swapaxes(1, 2) @ source)
+    u[..., 2] *= np.linalg.det(u @ vt)[:, None]
+    return u @ vt, centres - (u @ vt @ middle[..., None])[..., 0]
+
+
+def _directions(chain: np.ndarray) -> np.ndarray:
+    bones = np.diff(chain, axis=1)
+    return bones / (np.linalg.norm(bones, axis=-1, keepdims=True) + 1e-9)
+
+
+def _filled(frames: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.interp(frames, times, column) for column in values.T])
+
+
+def _steadied(points: np.ndarray, frames: np.ndarray, fps: float) -> np.ndarray:
+    """Without gaps, and without glitches shorter than a twelfth of a second."""
+    result = np.zeros(points.shape)
+    for index, track in enumerate(points.swapaxes(0, 1)):
+        if (known := np.isfinite(track[:, 0])).any():
+            filled = _filled(frames, frames[known], track[known])
+            result[:, index] = np.transpose(
+                [median_filter(c, 2 * int(fps / 12) + 1, mode="nearest") for c in filled.T]
+            )
+    return result

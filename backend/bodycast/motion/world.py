@@ -1,0 +1,130 @@
+"""A calibration's unit and up axis, which most files do not record, from the person in it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from bodycast.body.kinematics import JOINT
+from bodycast.body.landmarks import Landmarks
+from bodycast.body.model import Body
+from bodycast.errors import BodycastError
+from bodycast.motion.cameras import Camera
+
+_UNITS = 1.0, 0.01, 0.001
+_STATURES = 0.75, 2.4
+_MISFIT = 0.15
+_SEGMENTS = [("left_shoulder", "right_shoulder")] + [
+    (f"{side}_{a}", f"{side}_{b}")
+    for side in ("left", "right")
+    for a, b in [
+        ("shoulder", "elbow"),
+        ("elbow", "wrist"),
+        ("shoulder", "hip"),
+        ("hip", "knee"),
+        ("knee", "ankle"),
+    ]
+]
+_AXES = np.vstack([np.eye(3)[::-1], -np.eye(3)])
+_FEET = [JOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("ankle", "foot")]
+_TRUNK = [JOINT[name] for name in ("pelvis", "spine1", "spine2", "neck", "left_knee", "right_knee")]
+_log = logging.getLogger(__name__)
+
+
+def moved(cameras: Sequence[Camera], scale: float, turn: np.ndarray, shift: np.ndarray) -> list[Camera]:
+    """The same cameras in a world where `new = scale * turn @ old + shift`."""
+    return [
+        replace(
+            c, rotation=c.rotation @ turn.T, translation=scale * c.translation - c.rotation @ turn.T @ shift
+        )
+        for c in cameras
+    ]
+
+
+def stature(body: Body, landmarks: Landmarks, points: np.ndarray) -> float:
+    """The standing height that goes with the limbs of (F, K, 3) landmarks, NaN where unknown."""
+    rest = body.joint_template[landmarks.bones] + landmarks.template
+    measured, usual = 0.0, 0.0
+    for ends in _SEGMENTS:
+        a, b = map(landmarks.names.index, ends)
+        lengths = np.linalg.norm(points[:, a] - points[:, b], axis=1)
+        if np.isfinite(lengths).any():
+            measured, usual = (
+                measured + np.nanmedian(lengths),
+                usual + float(np.linalg.norm(rest[a] - rest[b])),
+            )
+    if not measured:
+        raise BodycastError("No two cameras show the same limb of the person at the same time.")
+    return float(np.ptp(body.template[:, 1]) * measured / usual)
+
+
+def find_unit(units: str, size: float, height: float | None) -> float | None:
+    """Metres in the calibration's unit, given the person's size in it. None if it is no real unit."""
+    if units == "arbitrary":
+        return None
+    unit = next((unit for unit in _UNITS if _STATURES[0] < size * unit < _STATURES[1]), None)
+    if height is None:
+        if unit is None:
+            _log.warning(
+                "The calibration is not in metres, centimetres or millimetres. Give the height to set its scale."
+            )
+        return unit
+    if unit and units == "metres" and abs(np.log(size * unit / height)) > _MISFIT:
+        raise BodycastError(
+            f"By the calibration the person is about {size * unit:.2f} m tall, not {height} m: "
+            "correct one of them, or leave the height out."
+        )
+    return next((unit for unit in _UNITS if abs(np.log(size * unit / height)) <= _MISFIT), None)
+
+
+def level(
+    cameras: Sequence[Camera], joints: np.ndarray, clearance: np.ndarray, measured: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The turn and shift that put Z up, with the floor at 0. A measured world that has Z up gets none.
+
+    Args:
+        joints: (F, 24, 3) in metres.
+        clearance: (24,) each joint's height when the person stands.
+        measured: Whether the world's axes may mean something.
+    """
+    up = _up(joints, clearance)
+    if measured:
+        lowest = np.percentile((joints @ _AXES.T).min(1), 25, axis=0)
+        above = (np.array([camera.centre for camera in cameras]) @ _AXES.T).min(0)
+        floored, leaning = (abs(lowest - 0.05) < 0.15) & (above > 0.1), _AXES @ up
+        upright = leaning > np.cos(np.radians(30))
+        # Somebody who lies on the floor throughout does not point up.
+        if (floored[0] and not (floored & upright).any()) or upright[0]:
+            return np.eye(3), np.zeros(3)
+        if (floored & upright).any():
+            return _raising(_AXES[leaning.argmax()]), np.zeros(3)
+    turn = _raising(up)
+    floor = np.percentile((joints[:, _FEET] @ up - clearance[_FEET]).min(1), 30)
+    return turn, -np.append((turn @ joints[0, 0])[:2], floor)
+
+
+def _raising(up: np.ndarray) -> np.ndarray:
+    return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
+
+
+def _up(joints: np.ndarray, clearance: np.ndarray) -> np.ndarray:
+    """On average people keep their weight over their feet, and the lower foot on one plane."""
+    feet, each = joints[:, _FEET], np.arange(len(joints))
+    weight = joints[:, _TRUNK].mean(1)
+    up = np.median(joints[:, JOINT["neck"]] - feet.mean(1), 0)
+    for _ in range(4):
+        up /= np.linalg.norm(up)
+        heights = feet @ up - clearance[_FEET]
+        bearing = np.exp((heights.min(1, keepdims=True) - heights) / 0.04)
+        over = weight - (feet * bearing[..., None]).sum(1) / bearing.sum(1, keepdims=True)
+        lean = np.median(over / np.linalg.norm(over, axis=1, keepdims=True), 0)
+        rise, spots = heights.min(1), feet[each, heights.argmin(1)] @ (np.eye(3) - np.outer(up, up))
+        rise = rise - np.median(rise)
+        trust = 10 / max(len(joints), 10) / (0.02**2 + rise**2)
+        spots -= np.average(spots, 0, trust)
+        doubt = np.radians(2) ** 2
+        pull = (lean - up * (lean @ up)) / doubt - (trust * rise) @ spots
+        up = up + np.linalg.solve((spots.T * trust) @ spots + np.eye(3) / doubt, pull)
+    return up / np.linalg.norm(up)

@@ -1,0 +1,1 @@
+"""What the body fit learns from synthetic people, and how it is measured."""
