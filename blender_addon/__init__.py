@@ -4,15 +4,19 @@
 
 import bpy
 
-from .operators import BODYCAST_OT_cancel, BODYCAST_OT_reconstruct
+from .fit import BODYCAST_OT_fit
+from .operators import BODYCAST_OT_cancel
 from .panel import BODYCAST_PT_panel
-from .settings import BodycastOptions, BodycastPreferences
+from .reconstruct import BODYCAST_OT_reconstruct
+from .settings import BodycastFitOptions, BodycastOptions, BodycastPreferences
 from .status import status
 
 _CLASSES = (
     BodycastPreferences,
     BodycastOptions,
+    BodycastFitOptions,
     BODYCAST_OT_reconstruct,
+    BODYCAST_OT_fit,
     BODYCAST_OT_cancel,
     BODYCAST_PT_panel,
 )
@@ -27,6 +31,7 @@ def register() -> None:
     for cls in _CLASSES:
         bpy.utils.register_class(cls)
     bpy.types.WindowManager.bodycast = bpy.props.PointerProperty(type=BodycastOptions)
+    bpy.types.WindowManager.bodycast_fit = bpy.props.PointerProperty(type=BodycastFitOptions)
     bpy.app.handlers.load_pre.append(_leave_file)
 
 
@@ -34,6 +39,6 @@ def unregister() -> None:
     # Blender drops a running modal operator of a disabled add-on without calling its `cancel`.
     status.reset()
     bpy.app.handlers.load_pre.remove(_leave_file)
-    del bpy.types.WindowManager.bodycast
+    del bpy.types.WindowManager.bodycast, bpy.types.WindowManager.bodycast_fit
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

@@ -8,6 +8,8 @@ import numpy as np
 
 from .backend import Backend, BackendError
 
+Arrays = dict[str, np.ndarray]
+
 
 class Job:
     def __init__(self, backend: Backend, name: str, arguments: dict[str, Any]) -> None:
@@ -15,11 +17,11 @@ class Job:
         self.stage = "Starting the backend"
         self.fraction = 0.0
         self.warnings: list[str] = []
-        self.result: dict[str, np.ndarray] | None = None
+        self.result: Arrays | None = None
         self._started = False
         backend.send({"job": name, "output": str(backend.folder / "result.npz"), "arguments": arguments})
 
-    def poll(self, wait: bool = False) -> dict[str, np.ndarray] | None:
+    def poll(self, wait: bool = False) -> Arrays | None:
         """Catch up with the backend, and return the result once there is one.
 
         Raises:
@@ -44,7 +46,9 @@ class Job:
 
     def _why_it_exited(self) -> str:
         if self._started:
-            return "The backend stopped unexpectedly. If memory ran out, try a lower resolution."
+            return (
+                "The backend stopped unexpectedly. If memory ran out, try a lower resolution or less footage."
+            )
         return (
             f"Bodycast is not installed in {self.backend.python}, or cannot start there. "
             "Set Backend Python to the environment that has it."

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-# mypy: disable-error-code="union-attr"
+# mypy: disable-error-code="arg-type, union-attr"
 """From the backend's arrays to an object in the scene."""
 
 from typing import Any
@@ -14,31 +14,41 @@ def add_person(
     context: bpy.types.Context, name: str, vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray
 ) -> bpy.types.Object:
     """Stand a mesh (metres, Z up, uint8 sRGB colours) on the 3D cursor, as the only selected object."""
-    if context.mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
-    units = context.scene.unit_settings
-    metres_per_unit = 1.0 if units.system == "NONE" else units.scale_length
-    mesh = _mesh(name, vertices / metres_per_unit, faces, colors)
+    mesh = new_mesh(name, vertices / metres_per_unit(context.scene), faces)
+    _paint(mesh, colors)
     mesh.materials.append(_material(name))
     person = bpy.data.objects.new(name, mesh)
     person.location = context.scene.cursor.location
 
+    context.view_layer.update()
     collection = context.collection
     if collection.library or collection.override_library or not context.layer_collection.is_visible:
         collection = context.scene.collection
     collection.objects.link(person)
-    context.view_layer.update()
-    for other in list(context.view_layer.objects.selected):
-        other.select_set(False)
-    person.select_set(True)
-    context.view_layer.objects.active = person
-    for area in context.screen.areas if context.screen else ():
-        if isinstance(view := area.spaces.active, bpy.types.SpaceView3D) and view.local_view:
-            person.local_view_set(view, True)
+    select_only(context, person)
     return person
 
 
-def _mesh(name: str, vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray) -> bpy.types.Mesh:
+def metres_per_unit(scene: bpy.types.Scene) -> float:
+    return 1.0 if scene.unit_settings.system == "NONE" else scene.unit_settings.scale_length
+
+
+def select_only(context: bpy.types.Context, chosen: bpy.types.Object) -> None:
+    """Make a new object the active and only selected one, in Object Mode, and bring it into local views."""
+    if context.mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    context.view_layer.update()
+    for other in list(context.view_layer.objects.selected):
+        other.select_set(False)
+    chosen.select_set(True)
+    context.view_layer.objects.active = chosen
+    for area in context.screen.areas if context.screen else ():
+        if isinstance(view := area.spaces.active, bpy.types.SpaceView3D) and view.local_view:
+            for member in (chosen, *chosen.children):
+                member.local_view_set(view, True)
+
+
+def new_mesh(name: str, vertices: np.ndarray, faces: np.ndarray) -> bpy.types.Mesh:
     mesh = bpy.data.meshes.new(name)
     mesh.vertices.add(len(vertices))
     mesh.vertices.foreach_set("co", vertices.astype(np.float32).ravel())
@@ -48,13 +58,15 @@ def _mesh(name: str, vertices: np.ndarray, faces: np.ndarray, colors: np.ndarray
     mesh.polygons.foreach_set("loop_start", np.arange(0, faces.size, 3, dtype=np.int32))
     mesh.update(calc_edges=True)
     mesh.shade_smooth()
+    return mesh
 
+
+def _paint(mesh: bpy.types.Mesh, colors: np.ndarray) -> None:
     rgba = np.ones((len(colors), 4), np.float32)
     rgba[:, :3] = colors / 255
     attribute: Any = mesh.color_attributes.new(_COLORS, "BYTE_COLOR", "POINT")
     attribute.data.foreach_set("color_srgb", rgba.ravel())
     mesh.color_attributes.active_color_name = mesh.color_attributes.default_color_name = _COLORS
-    return mesh
 
 
 def _material(name: str) -> bpy.types.Material:

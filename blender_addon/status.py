@@ -10,13 +10,14 @@ import bpy
 from .job import Job
 
 Level = Literal["INFO", "WARNING", "ERROR"]
+Message = tuple[Level, str]
 
 
 @dataclass
 class Status:
     job: Job | None = None
     timer: bpy.types.Timer | None = None
-    messages: list[tuple[Level, str]] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
 
     def reset(self) -> None:
         """End the job, if there is one, and forget the messages."""

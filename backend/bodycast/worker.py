@@ -12,6 +12,9 @@ Requests run in turn, and each ends with one `result` or one `error`:
     {"event": "result", "path": "mesh.npz"}                     arrays named as the fields of `Mesh`
     {"event": "error", "message": "..."}
 
+The job "fit" takes the arguments of `bodycast.fit`, and `bodycast.formats.takes.staging` makes its arrays.
+In place of `calibration` it accepts `scene_cameras`, a list with the fields of `SceneCamera` for each.
+
 The worker exits as soon as its input closes, even during a job, so it cannot outlive its caller.
 """
 
@@ -19,22 +22,40 @@ import json
 import logging
 import os
 import queue
+import tempfile
 import threading
 import traceback
 from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import BinaryIO
+from types import SimpleNamespace
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from bodycast.api import reconstruct
+from bodycast import api
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
 
 Send = Callable[..., None]
-JOBS = {"reconstruct": reconstruct}
+
+
+def _fit(cameras: list[str], scene_cameras: list[dict[str, Any]] | None = None, **options: Any) -> object:
+    from bodycast.formats.calibration import write_calibration
+    from bodycast.formats.takes.scene_cameras import SceneCamera, calibrated
+    from bodycast.formats.takes.staging import scene_arrays
+
+    with tempfile.TemporaryDirectory(prefix="bodycast-") as folder:
+        if scene_cameras is not None:
+            matched = calibrated([SceneCamera(**each) for each in scene_cameras], list(map(Path, cameras)))
+            options["calibration"] = Path(folder, "scene cameras.toml")
+            write_calibration(matched, options["calibration"])
+        takes = api.fit(cameras, **options)
+    return SimpleNamespace(**scene_arrays(takes if isinstance(takes, list) else [takes]))
+
+
+JOBS: dict[str, Callable[..., object]] = {"reconstruct": api.reconstruct, "fit": _fit}
 
 
 def main() -> None:
