@@ -8,18 +8,20 @@ import numpy as np
 
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
-from bodycast.motion.grouping import PAIR_MATCH, epipolar, find_groups, from_two, sight
+from bodycast.motion.grouping import find_groups
+from bodycast.motion.matching import PAIR_MATCH, epipolar, from_two, sight
 from bodycast.motion.sticks import FAR, Likeness, length, mirror
 from bodycast.motion.tables import best, equal
 from bodycast.motion.timeline import Figures, sample_figures
 from bodycast.motion.tracklets import Sticks
 from bodycast.motion.triangulation import centres_of
 
-AGREEING = PAIR_MATCH
+AGREEING = 0.035
 """Two cameras whose `mismatch` is above this do not show the same person in the same place."""
 _SAMPLES = 24
 _CLOSE, _ASTRAY = 0.045, 0.06
 """In heights: a view this close to the others is trusted, and one this far off is suspected."""
+_TIE = 0.02
 _EXPLAINED = 0.55
 """The share of its error that is left once a camera is put where it really was."""
 
@@ -47,8 +49,8 @@ def disagreeing(cameras: Sequence[Camera], views: Sequence[Sightings], fps: floa
     people = find_groups(centres, figures[trusted[figures.view]], 1)
     errors = _errors(centres, people, figures)
     return [
-        int(view)
-        for view in np.flatnonzero(~trusted & (errors > _ASTRAY) & (errors <= FAR))
+        view
+        for view in np.flatnonzero(~trusted & (errors > _ASTRAY) & (errors <= FAR)).tolist()
         if _misplaced(cameras[view], people, figures[figures.view == view], errors[view])
     ]
 
@@ -81,16 +83,18 @@ def _consensus(centres: np.ndarray, figures: Figures) -> np.ndarray:
     apart = _typical(pair, a.frame, alike.distance, len(centres) ** 2)
     matched = np.flatnonzero(alike.distance < PAIR_MATCH)
     gains = np.bincount(pair[matched], alike.gain[matched], len(apart)) * (apart < PAIR_MATCH)
-    trusted, most = np.zeros(len(centres), bool), 0.0
+    verdicts = [(0.0, np.zeros(len(centres), bool))]
     for candidate in np.argsort(-gains)[: min((gains > 0).sum(), 10)]:
         rows = matched[pair[matched] == candidate]
         people, unequal = from_two(centres, a[rows], b[rows], alike.crossed[rows])
         errors = _errors(centres, people, figures)
-        own = list(divmod(candidate, len(centres)))
         merit = np.maximum(_ASTRAY + 0.01 - errors, 0).sum() - 0.05 * np.median(unequal)
-        if merit > most:
-            trusted, most = errors < _CLOSE, merit
-            trusted[own] = True
+        errors[list(divmod(candidate, len(centres)))] = 0
+        verdicts.append((merit, errors < _CLOSE))
+    most, trusted = max(verdicts, key=lambda verdict: verdict[0])
+    # Of three cameras, one may agree with either of the others about as well. Then neither can be blamed.
+    if len(np.unique(figures.view)) == 3:
+        return np.any([views for merit, views in verdicts if merit > most - _TIE], 0)
     return trusted
 
 
@@ -119,8 +123,8 @@ def _refit(people: Sticks, local: Figures, pose: _Pose) -> tuple[float, np.ndarr
     """The error of a camera's rotation and centre, whom it would see, and a better pose from those."""
     person, row, seen = sight(pose[1][None], people, replace(local, points=local.points @ pose[0]))
     error = _typical(local.view[row], local.frame[row], seen.distance, 1)[0]
-    chosen = best(local.frame[row], -seen.distance)
-    chosen = chosen[seen.distance[chosen] <= 2 * error]
+    chosen = best(row, -seen.distance)
+    chosen = chosen[seen.distance[chosen] <= max(1.5 * error, _ASTRAY)]
     figures, crossed = local[row[chosen]], seen.crossed[chosen] > 0
     figures = replace(
         figures, points=mirror(figures.points, crossed), weights=mirror(figures.weights, crossed)

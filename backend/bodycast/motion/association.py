@@ -25,11 +25,30 @@ def find_subjects(cameras: Sequence[Camera], views: Sequence[Sightings], fps: fl
     owner = np.full(len(figures), -1)
     group, view = np.nonzero(groups.members >= 0)
     owner[groups.members[group, view]] = person[group]
+    paired = groups.members[(groups.members >= 0).sum(1) == 2]
+    owner[np.intersect1d(paired, _interruptions(figures, owner))] = -1
     owner = _follow_tracks(figures, owner, len(views))
     owned = np.flatnonzero(owner >= 0)
     rows = np.split(owned[np.argsort(owner[owned], kind="stable")], np.cumsum(np.bincount(owner[owned])))
-    rows = sorted(filter(len, rows), key=lambda own: -figures.height[own].sum())
+    rows = sorted(filter(len, rows), key=lambda own: -_prominence(figures.height[own]))
     return [mend_swaps(cameras, _subject(views, figures[own], fps), views[0].skeleton, fps) for own in rows]
+
+
+def _prominence(heights: np.ndarray) -> float:
+    """Standing close to one camera adds nothing."""
+    return np.minimum(heights, np.percentile(heights, 40)).sum()
+
+
+def _interruptions(figures: Figures, owner: np.ndarray) -> np.ndarray:
+    """Rows given to someone other than their track's usual owner, who has it before and after."""
+    owned = np.flatnonzero(owner >= 0)
+    track = figures.track[owned]
+    keys = track * (owner.max() + 1) + owner[owned]
+    _, first, claim, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    last = len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]
+    usual = best(track[first], counts)
+    usual = usual[np.searchsorted(track[first[usual]], track)]
+    return owned[(claim != usual) & (owned[first[usual]] < owned) & (owned < owned[last[usual]])]
 
 
 def _follow_tracks(figures: Figures, owner: np.ndarray, views: int) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 
 
-def best_flips(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """(F, ...) bool: stretches that lower the cost, of which no two touch in time.
+def best_flips(costs: np.ndarray, edges: np.ndarray, least: float) -> np.ndarray:
+    """(F, ...) bool: stretches that lower the cost by more than `least`, of which no two touch in time.
 
     Args:
         costs: (F, ...) of flipping each frame, for any number of competing moves.
@@ -24,7 +24,7 @@ def best_flips(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
     )
     moves, first, last = move[starts], frame[starts], frame[np.roll(starts, -1)]
     chosen, busy = np.zeros(flips.shape, bool), np.zeros(count + 1, bool)
-    for run in np.argsort(-gains)[: (gains > 1e-6).sum()]:
+    for run in np.argsort(-gains)[: (gains > least).sum()]:
         if not busy[first[run] : last[run] + 2].any():
             busy[first[run] : last[run] + 2] = True
             chosen[first[run] : last[run] + 1, moves[run]] = True

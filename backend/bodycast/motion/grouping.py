@@ -1,28 +1,22 @@
 """Which figures in different views show the same person, one instant at a time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bodycast.motion.matching import PAIR_MATCH, epipolar, from_two, sight
 from bodycast.motion.sticks import (
-    HIP,
     MATCH,
     SHOULDER,
-    Likeness,
-    compare,
     heights,
-    length,
-    likeness,
     mirror,
     unit,
 )
 from bodycast.motion.tables import best, blocks, equal
 from bodycast.motion.timeline import Figures
 from bodycast.motion.tracklets import Sticks, distinct
-from bodycast.motion.triangulation import intersect, meet
+from bodycast.motion.triangulation import intersect
 
-PAIR_MATCH = 0.045
-"""The most by which two views of one person miss each other's epipolar lines."""
 _PROPOSALS = 6
 _PARTNERS = 16
 """In a large rig, each figure is tried against about this many others."""
@@ -49,46 +43,13 @@ def find_groups(centres: np.ndarray, figures: Figures, span: int) -> Groups:
     return Groups.joined(parts)
 
 
-def epipolar(centres: np.ndarray, a: Figures, b: Figures) -> Likeness:
-    """How nearly the rays of figures in two views lie in common half-planes through both cameras."""
-    base = unit(centres[b.view] - centres[a.view]).astype(np.float32)
-    # Rays times this matrix are their cross products with the baseline.
-    cross = np.cross(np.eye(3, dtype=np.float32), base[:, None])
-    first, second = ((figure.points.reshape(-1, 14, 3) @ cross).reshape(-1, 7, 2, 3) for figure in (a, b))
-    slack = [f.height[:, None, None] / (length(n) + 1e-6) for f, n in ((a, first), (b, second))]
-    first, second = unit(first), unit(second)
-    straight = length(first - second) / np.hypot(slack[0], slack[1])
-    crossed = length(first - second[:, :, ::-1]) / np.hypot(slack[0], slack[1][..., ::-1])
-    return likeness(straight, crossed, a.weights, b.weights)
-
-
-def from_two(centres: np.ndarray, a: Figures, b: Figures, crossed: np.ndarray) -> tuple[Sticks, np.ndarray]:
-    """The people that pairs of figures would be, and the log ratio of the heights the views give them."""
-    halves = np.add.reduceat(crossed, [0, HIP], axis=1) > 0.02
-    turn = np.repeat(halves, [HIP, 7 - HIP], axis=1)
-    weights = np.minimum(a.weights, mirror(b.weights, turn))
-    starts = [centres[figure.view][:, None, None] for figure in (a, b)]
-    points = meet(starts[0], a.points, starts[1], mirror(b.points, turn))
-    sizes = [
-        heights(rays, weights) * (length(points - start) * weights).sum((1, 2)) + 1e-30
-        for rays, start in zip((a.points, mirror(b.points, turn)), starts, strict=True)
-    ]
-    return Sticks(a.frame, points, weights, heights(points, weights)), abs(np.log(sizes[0] / sizes[1]))
-
-
-def sight(centres: np.ndarray, people: Sticks, figures: Figures) -> tuple[np.ndarray, np.ndarray, Likeness]:
-    """Each person against each figure of their frame: the rows of both, and how alike they look."""
-    person, row = equal(people.frame, figures.frame)
-    rays = unit((people.points[person] - centres[figures.view[row], None, None]).astype(np.float32))
-    seen = figures.points[row], figures.weights[row], figures.height[row]
-    return person, row, compare(rays, people.weights[person], *seen)
-
-
 def _group(centres: np.ndarray, figures: Figures, span: int) -> Groups:
     """Takes the best-supported person out of every frame, again and again, then shares the figures out."""
-    found, rest = [], figures
+    found: list[Groups] = []
+    tracks, numbers = np.unique(figures.track, return_inverse=True)
+    rest, closest = replace(figures, track=numbers), np.full((len(tracks), len(centres)), np.inf)
     while not found or len(found[-1]):
-        groups = _gather(centres, _propose(centres, rest, span), rest)
+        groups = _gather(centres, _propose(centres, rest, span, closest), rest)
         found.append(groups)
         free = np.isin(rest.frame, groups.frame)
         free[groups.members[groups.members >= 0]] = False
@@ -98,22 +59,22 @@ def _group(centres: np.ndarray, figures: Figures, span: int) -> Groups:
     return _gather(centres, groups[distinct(groups)], figures)
 
 
-def _propose(centres: np.ndarray, figures: Figures, span: int) -> Sticks:
-    """At most one person for each frame."""
+def _propose(centres: np.ndarray, figures: Figures, span: int, closest: np.ndarray) -> Sticks:
+    """At most one person for each frame. `closest` keeps each track's best distance to each view."""
     first, second = equal(figures.frame, figures.frame)
     views = figures.view[first], figures.view[second]
     lots = np.random.default_rng(0).random((len(centres),) * 2)
     tried = (views[0] < views[1]) & (lots[views] * np.bincount(first)[first] < _PARTNERS)
     a, b = figures[first[tried]], figures[second[tried]]
     alike = epipolar(centres, a, b)
-    tracks = a.track * (b.track.max(initial=0) + 1) + b.track
-    stretch = a.frame // span
-    together = np.unique(tracks * (np.ptp(np.r_[stretch, 0]) + 1) + stretch, return_inverse=True)[1]
-    distance, gain = (
-        (np.bincount(together, values) / np.bincount(together))[together]
-        for values in (alike.distance, alike.gain)
-    )
-    near = np.flatnonzero(distance < PAIR_MATCH)
+    keys = (a.frame // span * len(closest) + a.track) * len(closest) + b.track
+    _, together, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    distance, gain = ((np.bincount(together, x) / counts)[together] for x in (alike.distance, alike.gain))
+    # While its true partner is hidden, a track must not settle for somebody in a similar pose.
+    luck = 0.01 / np.sqrt(counts[together])
+    np.minimum.at(closest, (np.r_[a.track, b.track], np.r_[b.view, a.view]), np.tile(distance + luck, 2))
+    usual = np.minimum(closest[a.track, b.view], closest[b.track, a.view])
+    near = np.flatnonzero(distance < np.minimum(PAIR_MATCH, 1.5 * usual + 0.004 + luck))
     near = near[best(a.frame[near], gain[near], _PROPOSALS)]
     people, unequal = from_two(centres, a[near], b[near], alike.crossed[near])
     person, row, seen = sight(centres, people, figures)

@@ -71,7 +71,7 @@ def _bridge(
     tracks = np.where(groups.members >= 0, figures.track[groups.members], -1)
     followed = ((tracks[end] == tracks[start]) & (tracks[end] >= 0)).sum(1)
     builds = _builds(groups, pieces)
-    cost = astray + 0.5 * builds[a].difference(builds[b]) - 0.4 * np.minimum(followed, 3)
+    cost = astray + 0.7 * builds[a].difference(builds[b]) ** 2 - 0.4 * np.minimum(followed, 3)
     possible = np.flatnonzero(cost < 1.3)
     ranked = possible[np.argsort((cost + 2 * gap + 0.1 * swerve)[possible])]
     after, reached = np.full(len(counts), -1), set()

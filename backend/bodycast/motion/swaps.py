@@ -59,6 +59,8 @@ _SPEED = np.array([0.3, 0.5, 1.2, 2.0, 0.3, 1.2, 2.0])
 """At which each span changes, in heights a second."""
 _DETECTOR, _ADJOINING, _ONSET = 0.05, 0.3, 0.45
 """For each pair, the cost of a frame's swap, of differing from the next joint, and of a swap starting."""
+_WORTHWHILE = 0.8
+"""Noise alone can gain less."""
 _MARGIN = 120
 
 
@@ -111,6 +113,7 @@ def _spans(centres: np.ndarray, rays: np.ndarray, weights: np.ndarray) -> tuple[
     scale = np.where(placed, distance / height, (sizes > 0) / (sizes + 1e-9))
     # Where a view shows one twin only, the other views say where the middle is.
     lone = placed & (trust == 0) & (on_left + on_right > 0)
+    lone[:, [EAR, HIP]] = False  # These are too near the middle for that.
     sight[lone] = unit(offsets[lone])
     half = np.where((on_left > 0)[..., None], left - sight, sight - right)
     trust[lone] = (on_left + on_right)[lone] / 4
@@ -137,7 +140,7 @@ def _weigh(spans: np.ndarray, trust: np.ndarray, sight: np.ndarray, times: np.nd
 
 def _descend(evidence: _Evidence) -> np.ndarray:
     """(F, 7, V) signs. Each round flips stretches of one part, in one view or in all of them at once."""
-    signs = np.ones(evidence.shown.shape)
+    signs = np.ones_like(evidence.shown, float)
     for _ in range(10 + signs.shape[2]):
         pulls = evidence.pulls * signs[..., None]
         joint = np.einsum("fpvi->fpi", pulls)[:, :, None]
@@ -149,6 +152,7 @@ def _descend(evidence: _Evidence) -> np.ndarray:
         flips = best_flips(
             np.concatenate([own + across, own.sum(1, keepdims=True)], 1),
             np.concatenate([edges, edges.sum(1, keepdims=True)], 1),
+            _WORTHWHILE,
         )
         if not flips.any():
             break

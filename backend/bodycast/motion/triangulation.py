@@ -71,7 +71,12 @@ def _consensus(centres: np.ndarray, along: np.ndarray, weights: np.ndarray) -> t
         return points, np.zeros(weights.shape, bool)
     tolerance = _INLIER * _height(centres, points, along, weights)
     disputed = ((_misses(centres, points, along)[0] > tolerance / 2) & (weights > 0)).any(-1)
-    points[disputed] = _most_supported(centres, along[disputed], weights[disputed], tolerance)
+    proposed, support = _proposals(centres, along[disputed], weights[disputed], tolerance)
+    each = np.arange(len(proposed))
+    points[disputed] = proposed[each, support.argmax(-1)]
+    # A wrong ray often meets a right one by chance. The frames around break such ties, with half a vote.
+    astray = length(proposed - _running_median(points)[disputed][:, None]) / tolerance
+    points[disputed] = proposed[each, (support + np.nan_to_num(0.5 / (1 + astray**2))).argmax(-1)]
     for _ in range(2):
         miss, distance = _misses(centres, points, along)
         inliers = (miss < tolerance) & (weights > 0)
@@ -96,8 +101,16 @@ def _height(centres: np.ndarray, points: np.ndarray, along: np.ndarray, weights:
     return 1.8 * float(np.percentile(sizes[(weights > 0) & ~np.isnan(sizes)], 70)) + 1e-30
 
 
-def _most_supported(centres: np.ndarray, along: np.ndarray, weights: np.ndarray, reach: float) -> np.ndarray:
-    """(N, 3) from (N, V, 3) rays: the meeting of two that the others pass closest to."""
+def _running_median(points: np.ndarray) -> np.ndarray:
+    padded = np.pad(points, ((2, 2), (0, 0), (0, 0)), constant_values=np.nan)
+    ranked = np.sort(np.lib.stride_tricks.sliding_window_view(padded, 5, 0))
+    return np.take_along_axis(ranked, np.isfinite(ranked).sum(-1, keepdims=True) // 2, -1)[..., 0]
+
+
+def _proposals(
+    centres: np.ndarray, along: np.ndarray, weights: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """From (N, V, 3) rays, the (N, P, 3) points where two meet, and (N, P) how many views support each."""
     ranked = np.argsort(-weights, -1)[:, :_PROPOSERS]
     first, second = (ranked[:, side] for side in np.triu_indices(ranked.shape[1], 1))
     each = np.arange(len(along))[:, None]
@@ -105,4 +118,4 @@ def _most_supported(centres: np.ndarray, along: np.ndarray, weights: np.ndarray,
     miss = _misses(centres, proposed, along[:, None])[0]
     support = (np.maximum(1 - (miss / (1.3 * reach)) ** 2, 0) * np.sqrt(weights[:, None])).sum(-1)
     support[np.minimum(weights[each, first], weights[each, second]) == 0] = -1
-    return proposed[each[:, 0], support.argmax(-1)]
+    return proposed, support
