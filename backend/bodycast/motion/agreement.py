@@ -48,9 +48,10 @@ def disagreeing(cameras: Sequence[Camera], views: Sequence[Sightings], fps: floa
         return []
     people = find_groups(centres, figures[trusted[figures.view]], 1)
     errors = _errors(centres, people, figures)
+    limit = _ASTRAY + 0.025 / (figures.frame.max() + 1)  # One instant may be a poor detection.
     return [
         view
-        for view in np.flatnonzero(~trusted & (errors > _ASTRAY) & (errors <= FAR)).tolist()
+        for view in np.flatnonzero(~trusted & (errors > limit) & (errors <= FAR)).tolist()
         if _misplaced(cameras[view], people, figures[figures.view == view], errors[view])
     ]
 
