@@ -31,6 +31,8 @@ def show_footage(scene: bpy.types.Scene, camera: Any, view: Arrays) -> str | Non
     camera.background_images.clear()
     if not view["files"].item():
         return None
+    if camera.users > 1:
+        return "other cameras share its data"
     if view["kinds"] == "SEQUENCE" and not view["steps"]:
         return "its frames are not evenly numbered"
     try:

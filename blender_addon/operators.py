@@ -72,7 +72,7 @@ class JobOperator(bpy.types.Operator):
     def tell(self, context: bpy.types.Context, messages: list[Message]) -> Outcome:
         status.messages = messages
         for level, text in messages:
-            self.report({level}, text)
+            self.report({level}, text.replace("\n", " "))
         _redraw(context)
         return {"CANCELLED" if messages[-1][0] == "ERROR" else "FINISHED"}
 

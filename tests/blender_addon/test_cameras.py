@@ -4,7 +4,7 @@ from dataclasses import replace
 import av
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from bodycast.errors import BodycastError
 from bodycast.formats.takes.scene_cameras import SceneCamera, calibrated
@@ -154,3 +154,14 @@ def test_a_fit_from_the_scenes_cameras_shows_its_footage_there(
     assert list(shown_frames(bpy, "cam_02", [1, 2])) == [1, 2]
     assert [shown.image for shown in bpy.data.cameras["cam_03"].background_images] == [own]
     np.testing.assert_allclose(posed(bpy.context.active_object, 1), take.joints[0] + (1, 2, 3), atol=1e-4)
+
+
+def test_a_still_is_turned_as_its_exif_says(bpy, make_take, add_takes, tmp_path):
+    take, exif = make_take([0]), Image.Exif()
+    exif[ExifTags.Base.Orientation] = 8
+    Image.new("RGB", (192, 108)).save(tmp_path / "cam1.JPG", exif=exif)
+    add_takes(replace(take, footage=(tmp_path / "cam1.JPG", *take.footage[1:])))
+    (background,) = bpy.data.cameras["cam_01"].background_images
+    assert background.image.source == "FILE"
+    assert background.rotation == pytest.approx(1.5 * np.pi)
+    assert not bpy.data.cameras["cam_02"].background_images
