@@ -14,3 +14,10 @@ def shared_data() -> Path:
     if not folder.is_dir():
         pytest.skip("needs the third-party data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BODYCAST_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

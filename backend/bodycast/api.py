@@ -133,9 +133,10 @@ def fit(
     if image_size is not None and min(image_size) < 1:
         raise BodycastError("The image size must be positive.")
 
+    from bodycast.formats.atomic import check_writable
     from bodycast.formats.bodies import read_body
     from bodycast.formats.calibration import match_cameras, read_calibration
-    from bodycast.formats.takes import check_take_path, check_writable, write_take
+    from bodycast.formats.takes import check_take_path, write_take
     from bodycast.motion.pipeline import fit_takes, turn_to_fit
     from bodycast.motion.recording import Recording
     from bodycast.motion.weights import load_learned

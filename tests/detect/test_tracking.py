@@ -11,19 +11,22 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bodycast.detect import cache, reading, tracking
+from bodycast.detect import cache, tracking
 from bodycast.detect import watch as watch_module
 from bodycast.detect.blazepose import BlazePose
 from bodycast.detect.changes import Changes
 from bodycast.detect.crops import Box, Pyramid, Region
 from bodycast.detect.following import Track
+from bodycast.detect.reading import Reader
 from bodycast.detect.skeletons import LIMBS, indices
 from bodycast.detect.watch import watch
 from bodycast.downloads import blazepose_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.footage import open_footage
 from bodycast.formats.pictures import read_photo
+from bodycast.motion.weights import load_learned
 
+READER = load_learned().reader
 SIZE = 640, 360
 JOINTS = indices("blazepose", LIMBS)
 
@@ -105,7 +108,7 @@ def test_a_cartwheel_is_followed_from_a_sideways_start_in_few_looks(actor, model
             yield actor.frame(place)
             spent.append(model.looks)
 
-    sightings = tracking.track(frames(), model)
+    sightings = tracking.track(frames(), model, READER)
     assert (sightings.skeleton, sightings.size, sightings.count) == ("blazepose", SIZE, 12)
     assert sightings.frame.tolist() == list(range(12))
     assert all(len(actor.rows(sightings, frame, place)) for frame, place in enumerate(places))
@@ -116,7 +119,7 @@ def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, s
     bystander = 120, 180, 0.45
     places = {frame: (600 - 8 * frame, 200, 0.2) for frame in range(1, 10)}
     frames = [actor.frame(bystander), *(actor.frame(bystander, place) for place in places.values())]
-    sightings = tracking.track(frames, model)
+    sightings = tracking.track(frames, model, READER)
     assert sightings.frame.tolist() == [0, *np.repeat(range(1, 10), 2)]
     assert all(len(actor.rows(sightings, frame, place)) == 1 for frame, place in places.items())
     resting = sightings.keypoints[[actor.rows(sightings, frame, bystander)[0] for frame in range(10)]]
@@ -131,7 +134,7 @@ def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, s
 
 def test_people_who_cross_are_reported_once_each_and_come_out_again(actor, model, short_search):
     pairs = [((240 + 20 * frame, 170, 0.35), (400 - 20 * frame, 180, 0.42)) for frame in range(10)]
-    sightings = tracking.track((actor.frame(*pair) for pair in pairs), model)
+    sightings = tracking.track((actor.frame(*pair) for pair in pairs), model, READER)
     for frame, (far, near) in enumerate(pairs):
         assert len(actor.rows(sightings, frame, near)) == 1
         assert len(actor.rows(sightings, frame, far)) == 1 or 2 < frame < 6
@@ -160,7 +163,7 @@ def test_change_is_seen_where_it_is_however_the_camera_shakes(shake):
 
 def test_silhouettes_thin_out_evenly_in_a_long_take(actor, model, short_search, monkeypatch):
     monkeypatch.setattr(tracking, "_MOST_SILHOUETTES", 3)
-    sightings = tracking.track([actor.frame((320, 180, 0.4))] * 40, model)
+    sightings = tracking.track([actor.frame((320, 180, 0.4))] * 40, model, READER)
     assert sightings.frame[list(sightings.silhouettes)].tolist() == [0, 16, 32]
 
 
@@ -178,6 +181,7 @@ def test_a_second_watch_of_the_same_content_needs_no_model(actor, tmp_path, shor
     reports = []
     first = watch(
         [open_footage(folder / name) for name in ("a.mp4", "b.png")],
+        READER,
         lambda _, fraction: reports.append((fraction, threading.current_thread())),
     )
     fractions, threads = zip(*reports, strict=True)
@@ -190,7 +194,7 @@ def test_a_second_watch_of_the_same_content_needs_no_model(actor, tmp_path, shor
 
     copy = shutil.copytree(folder, tmp_path / "copy")
     monkeypatch.delattr(watch_module, "blazepose_folder")
-    second = watch([open_footage(copy / name) for name in ("a.mp4", "b.png")])
+    second = watch([open_footage(copy / name) for name in ("a.mp4", "b.png")], READER)
     for old, new in zip(first, second, strict=True):
         assert new.path == copy / old.path.name
         for name in ("skeleton", "size", "count", "times", "frame", "keypoints", "confidence"):
@@ -198,23 +202,23 @@ def test_a_second_watch_of_the_same_content_needs_no_model(actor, tmp_path, shor
         np.testing.assert_equal(*({row: vars(s) for row, s in it.silhouettes.items()} for it in (old, new)))
 
 
-def test_any_change_of_frames_or_reading_gives_another_entry(tmp_path, monkeypatch):
-    def entry(*levels):
+def test_any_change_of_frames_or_reading_gives_another_entry(tmp_path):
+    def entry(*levels, reader=READER):
         for number, level in enumerate(levels):
             Image.new("L", (4, 4), level).save(tmp_path / f"{number}.bmp")
-        return cache.entry_for(cache.contents(open_footage(tmp_path)))
+        return cache.entry_for(cache.contents(open_footage(tmp_path)), reader)
 
     assert entry(1, 2) == entry(1, 2)
     entries = {entry(1, 2), entry(1, 3), entry(2, 1), entry(1, 2, 2)}
-    monkeypatch.setattr(reading, "VERSION", "next")
-    assert len(entries | {entry(1, 2, 2)}) == 5
+    other = Reader({name: 2 * layer for name, layer in READER.layers.items()})
+    assert len(entries | {entry(1, 2, 2, reader=other)}) == 5
 
 
 def test_a_damaged_entry_is_redone(still, cache_folder, short_search):
-    entry = cache.entry_for(cache.contents(still))
+    entry = cache.entry_for(cache.contents(still), READER)
     entry.parent.mkdir(parents=True)
     entry.write_bytes(b"PK\x03\x04")
-    assert len(watch([still])[0].frame) == 1
+    assert len(watch([still], READER)[0].frame) == 1
     assert entry.is_relative_to(cache_folder) and cache.load(entry, still)
     good = entry.read_bytes()
     for damaged in (b"", good[:-30], good[:700] + bytes(9) + good[709:]):
@@ -225,7 +229,7 @@ def test_a_damaged_entry_is_redone(still, cache_folder, short_search):
 def test_an_unwritable_cache_only_warns(still, cache_folder, short_search, caplog):
     cache_folder.write_text("a file in the way")
     with caplog.at_level(logging.WARNING, "bodycast"):
-        assert len(watch([still])[0].frame) == 1
+        assert len(watch([still], READER)[0].frame) == 1
     assert "not kept for the next fit" in caplog.text
 
 
@@ -236,7 +240,7 @@ def test_an_interrupt_stops_every_camera_in_the_middle_of_a_frame(still, cache_f
 
     threads = set(threading.enumerate())
     with pytest.raises(KeyboardInterrupt):
-        watch([still] * 3, interrupt)
+        watch([still] * 3, READER, interrupt)
     assert set(threading.enumerate()) <= threads and not cache_folder.exists()
 
 
@@ -244,5 +248,5 @@ def test_a_damaged_frame_is_named_and_nothing_is_cached(tmp_path, cache_folder, 
     Image.new("RGB", (3, 2)).save(tmp_path / "1.png")
     (tmp_path / "2.png").touch()
     with pytest.raises(BodycastError, match=r"2\.png: the file is empty"):
-        watch([open_footage(tmp_path)])
+        watch([open_footage(tmp_path)], READER)
     assert not cache_folder.exists()

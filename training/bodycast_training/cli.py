@@ -8,6 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from bodycast.errors import BodycastError
+from bodycast_training.arguments import positive
+from bodycast_training.motion import cli as motion
 
 _STAGES = {
     "normals": "train the network that finds normals in a picture",
@@ -15,12 +17,6 @@ _STAGES = {
     "sdf": "train the network that finds the solid from depth",
     "photo": "train all three together, which shares the work of reading each picture",
 }
-
-
-def _positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -31,8 +27,8 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = commands.add_parser("evaluate", help="measure weights on held-out people and real depth")
 
     generate.add_argument("assets", type=Path, nargs="+", help="folders of avatars, scans, clips and skies")
-    generate.add_argument("--count", type=_positive, default=9000, help="pictures (default: %(default)s)")
-    generate.add_argument("--workers", type=_positive, help="processes (default: one per core)")
+    generate.add_argument("--count", type=positive, default=9000, help="pictures (default: %(default)s)")
+    generate.add_argument("--workers", type=positive, help="processes (default: one per core)")
     for command in generate, *stages:
         command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
         command.add_argument("--preset", choices=["cpu", "gpu", "paper", "tiny"], default="cpu")
@@ -40,8 +36,8 @@ def _parser() -> argparse.ArgumentParser:
     for command in stages:
         command.add_argument("data", type=Path, help="the folder that `generate` wrote")
         command.add_argument("--weights", type=Path, help="start from this folder's weights")
-        command.add_argument("--steps", type=_positive, help="default: the preset's")
-        command.add_argument("--batch", type=_positive, help="default: the preset's")
+        command.add_argument("--steps", type=positive, help="default: the preset's")
+        command.add_argument("--batch", type=positive, help="default: the preset's")
         command.add_argument("--learning-rate", type=float, help="default: the preset's")
         command.add_argument("--minutes", type=float, help="shorten the schedule to end in this time")
         command.add_argument("--save-every", type=float, default=120, metavar="SECONDS")
@@ -49,31 +45,14 @@ def _parser() -> argparse.ArgumentParser:
             "--compile", action="store_true", help="use torch.compile, which needs a compiler"
         )
     evaluate.add_argument("assets", type=Path, nargs="*", help="the folders given to `generate`")
-    evaluate.add_argument("--people", type=_positive, default=40, help="default: %(default)s")
+    evaluate.add_argument("--people", type=positive, default=40, help="default: %(default)s")
     evaluate.add_argument("--depth-photos", type=Path, help="folder of N_img_resize.jpg and N_depth.npy")
     evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
     for command in evaluate, *stages:
         command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
-    _add_body_fit(commands)
+    motion.add_commands(commands)
+    parser.set_defaults(run=_run)
     return parser
-
-
-def _add_body_fit(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
-    body = commands.add_parser("body", help="bake the open body from Anny, which is in the extra `bake`")
-    body.add_argument("-o", "--output", type=Path, required=True, help="folder for body.npz")
-    learn = commands.add_parser("motion", help="learn the pose prior, and how to read the detector")
-    learn.add_argument(
-        "--people", type=_positive, default=600, help="40 pictures each (default: %(default)s)"
-    )
-    learn.add_argument("--steps", type=_positive, default=6000, help="default: %(default)s")
-    measure = commands.add_parser("evaluate-fit", help="measure the body fit on films of held-out people")
-    measure.add_argument("--takes", type=_positive, default=12, help="default: %(default)s")
-    measure.add_argument("--weights", type=Path, help="default: the shipped weights")
-    for command in learn, measure:
-        command.add_argument("assets", type=Path, nargs="+", help="folders of avatars, clips and skies")
-        command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
-        command.add_argument("--seed", type=int, default=0)
-        command.add_argument("--workers", type=_positive, help="processes (default: one per core)")
 
 
 def _run(args: argparse.Namespace) -> None:
@@ -87,23 +66,6 @@ def _run(args: argparse.Namespace) -> None:
         generate(
             args.assets, args.output, args.count, PRESETS[args.preset].sizes.crop, args.seed, args.workers
         )
-    elif args.stage == "body":
-        from bodycast_training.body.bake import bake_body
-
-        bake_body(args.output / "body.npz")
-    elif args.stage == "motion":
-        from bodycast_training.motion.learn import learn_motion
-
-        print(
-            json.dumps(
-                learn_motion(args.assets, args.output, args.people, args.steps, args.seed, args.workers)
-            )
-        )
-    elif args.stage == "evaluate-fit":
-        from bodycast_training.motion.evaluate import evaluate_fit
-
-        errors = evaluate_fit(args.assets, args.output, args.takes, args.seed, args.weights, args.workers)
-        print(json.dumps(errors, indent=2))
     elif args.stage == "evaluate":
         from bodycast_training.evaluate import evaluate
 
@@ -126,7 +88,7 @@ def _run(args: argparse.Namespace) -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     try:
-        _run(args)
+        args.run(args)
     except BodycastError as error:
         print(f"bodycast-train: {error}", file=sys.stderr)
         return 1

@@ -11,6 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
+from ai_edge_litert.schema_py_generated import Model
 from scipy.special import expit
 
 from bodycast.detect.crops import Box, Pyramid, Region
@@ -21,6 +22,7 @@ SURE = 0.6
 """A `Pose.certainty` that only a well-framed person reaches."""
 _DETECTOR_SIZE, _POSE_SIZE = 224, 256
 _STDERR = threading.Lock()
+_FEATURE_TENSOR = 644
 _ANCHORS = np.concatenate(
     [
         (np.indices((cells, cells))[::-1].reshape(2, -1).T.repeat(count, axis=0) + 0.5) / cells
@@ -48,6 +50,8 @@ class Pose:
     """Where the model would rather have looked, and where to look in the next frame."""
     mask_logits: np.ndarray
     """(256, 256) over `region`, positive on the person."""
+    features: np.ndarray
+    """(8, 8, 288) over `region`: the layer from which the model regresses its keypoints."""
 
     @property
     def certainty(self) -> float:
@@ -75,8 +79,8 @@ class BlazePose:
     """Runs on one CPU thread, and must not be shared between threads."""
 
     def __init__(self, folder: Path) -> None:
-        self._detector = _Network(folder / "pose_detection.tflite")
-        self._landmarks = _Network(folder / "pose_landmark_heavy.tflite")
+        self._detector = _Network((folder / "pose_detection.tflite").read_bytes())
+        self._landmarks = _Network(_with_features((folder / "pose_landmark_heavy.tflite").read_bytes()))
 
     def detect(self, picture: Pyramid, window: Region, threshold: float) -> list[tuple[float, Region]]:
         """A score and a whole-body region for each head that the detector sees in `window`."""
@@ -97,7 +101,7 @@ class BlazePose:
 
     def pose(self, picture: Pyramid, region: Region) -> Pose:
         """The person in the middle of `region`, if `score` says that there is one."""
-        landmarks, score, mask, heat, _ = self._landmarks(picture.crop(region, _POSE_SIZE))
+        landmarks, score, mask, heat, features = self._landmarks(picture.crop(region, _POSE_SIZE))
         landmarks = landmarks.reshape(-1, 5)
         refined, confidence = refine(landmarks[:, :2] / _POSE_SIZE, heat)
         points = region.place(refined)
@@ -111,6 +115,7 @@ class BlazePose:
             region=region,
             next_region=Region.around(points[KEYPOINTS], points[KEYPOINTS + 1]),
             mask_logits=mask[..., 0].clip(-20, 20),
+            features=features,
         )
 
 
@@ -151,10 +156,17 @@ def _muted_stderr() -> Iterator[None]:
         os.close(saved)
 
 
+def _with_features(content: bytes) -> bytes:
+    """The landmark model, with its last output (joints in metres) exchanged for a hidden layer."""
+    model = bytearray(content)
+    Model.GetRootAs(model).Subgraphs(0).OutputsAsNumpy()[-1] = _FEATURE_TENSOR
+    return bytes(model)
+
+
 class _Network:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, content: bytes) -> None:
         with _STDERR, _muted_stderr():
-            self._interpreter = Interpreter(model_content=path.read_bytes(), num_threads=1)
+            self._interpreter = Interpreter(model_content=content, num_threads=1)
             self._interpreter.allocate_tensors()
         self._input = self._interpreter.get_input_details()[0]["index"]
         self._outputs = [output["index"] for output in self._interpreter.get_output_details()]

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from bodycast.detect import reading, tracking
+from bodycast.detect import tracking
 from bodycast.detect.crops import Region
+from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings, Silhouette
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
@@ -31,9 +32,9 @@ def contents(footage: Footage) -> Iterator[bytes]:
             raise unreadable(path, error.strerror or str(error)) from error
 
 
-def entry_for(pieces: Iterable[bytes]) -> Path:
+def entry_for(pieces: Iterable[bytes], reader: Reader) -> Path:
     """Where the sightings of footage with these `contents` belong."""
-    digest = hashlib.sha256(f"{tracking.VERSION} {reading.VERSION} ".encode())
+    digest = hashlib.sha256(f"{tracking.VERSION} ".encode() + reader.fingerprint)
     for piece in pieces:
         digest.update(piece)
     folder = Path(os.environ.get("BODYCAST_CACHE") or user_cache_path("bodycast", appauthor=False))

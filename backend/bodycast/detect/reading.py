@@ -70,9 +70,7 @@ class Reader:
         answer = respond(self.layers, inputs[None])[0]
         return pose.region.place(spots + SHIFT_UNIT * answer[:, :2]), pose.inside * expit(-2 * answer[:, 2])
 
-
-def read_pose(pose: Pose) -> tuple[np.ndarray, np.ndarray]:
-    return pose.keypoints, pose.inside * np.sqrt(pose.confidence * pose.visibility)
-
-
-VERSION = 0
+    @property
+    def fingerprint(self) -> bytes:
+        """Changes whenever the same pose would be read differently."""
+        return b"".join(layer.tobytes() for _, layer in sorted(self.layers.items()))

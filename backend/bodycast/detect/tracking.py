@@ -11,7 +11,7 @@ import numpy as np
 from bodycast.detect.blazepose import KEYPOINTS, BlazePose, Pose
 from bodycast.detect.crops import Pyramid
 from bodycast.detect.following import Track, Trunk
-from bodycast.detect.reading import read_pose
+from bodycast.detect.reading import Reader
 from bodycast.detect.scouting import Scout
 from bodycast.detect.sightings import Sightings, Silhouette
 
@@ -22,9 +22,9 @@ _RECENT_FRAMES, _RECENT_BYTES = 120, 48 << 20
 _SILHOUETTE_STEP, _MOST_SILHOUETTES = 8, 100
 
 
-def track(frames: Iterable[np.ndarray], model: BlazePose, path: Path = Path()) -> Sightings:
+def track(frames: Iterable[np.ndarray], model: BlazePose, reader: Reader, path: Path = Path()) -> Sightings:
     """The people in (H, W, 3) uint8 RGB frames, which are taken one at a time. `path` names the result."""
-    tracker = _Tracker(model)
+    tracker = _Tracker(model, reader)
     for rgb in frames:
         tracker.add(rgb)
     return tracker.sightings(path)
@@ -40,8 +40,8 @@ class _Recent:
 
 
 class _Tracker:
-    def __init__(self, model: BlazePose) -> None:
-        self._model = model
+    def __init__(self, model: BlazePose, reader: Reader) -> None:
+        self._model, self._read = model, reader
         self._scout: Scout | None = None
         self._size: tuple[int, int] | None = None
         self._count = 0
@@ -127,7 +127,7 @@ class _Tracker:
         frame.people.append(Trunk.of(pose))
         if frame.number % self._step == 0:
             self._silhouettes[len(self._rows)] = Silhouette(pose.region, pose.mask_logits > 0)
-        self._rows.append((frame.number, *read_pose(pose)))
+        self._rows.append((frame.number, *self._read(pose)))
 
 
 def _is_new(pose: Pose, frame: _Recent) -> bool:

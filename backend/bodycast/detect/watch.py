@@ -14,6 +14,7 @@ import numpy as np
 from bodycast.detect import cache
 from bodycast.detect.blazepose import BlazePose, Pose
 from bodycast.detect.crops import Pyramid, Region
+from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.tracking import track
 from bodycast.downloads import blazepose_folder
@@ -24,12 +25,12 @@ _T = TypeVar("_T")
 _STAGE = "Finding keypoints"
 
 
-def watch(footage: Sequence[Footage], progress: Progress = silent) -> list[Sightings]:
+def watch(footage: Sequence[Footage], reader: Reader, progress: Progress = silent) -> list[Sightings]:
     """The sightings of each camera. `progress` is called on this thread, and may raise to stop the work."""
     stop = threading.Event()
 
     def entry(camera: int) -> Path:
-        return cache.entry_for(_until(stop, cache.contents(footage[camera])))
+        return cache.entry_for(_until(stop, cache.contents(footage[camera])), reader)
 
     entries = _on_threads(entry, range(len(footage)), stop, lambda: progress("Reading the footage", 0.0))
     seen = {camera: found for camera, each in entries.items() if (found := cache.load(each, footage[camera]))}
@@ -43,7 +44,7 @@ def watch(footage: Sequence[Footage], progress: Progress = silent) -> list[Sight
                 times[camera].append(seconds)
 
         def follow(camera: int) -> Sightings:
-            sightings = track(frames(camera), _Stoppable(folder, stop), footage[camera].path)
+            sightings = track(frames(camera), _Stoppable(folder, stop), reader, footage[camera].path)
             if footage[camera].video:
                 sightings = replace(sightings, times=np.array(times[camera]))
             cache.save(entries[camera], sightings)

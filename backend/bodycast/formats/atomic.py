@@ -29,3 +29,23 @@ def replacing(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def check_writable(path: str | Path) -> None:
+    """Refuse a path that `replacing` would fail on, before any work is done. Creates nothing."""
+    target = Path(os.path.realpath(path))
+    try:
+        if target.is_dir():
+            raise BodycastError(f"Cannot write {path}: it is a folder.")
+        folder = next((parent for parent in target.parents if parent.exists()), target.parent)
+    except OSError as error:
+        raise BodycastError(f"Cannot write {path}: {error.strerror}.") from error
+    if not folder.is_dir():
+        raise BodycastError(f"Cannot write {path}: {folder} is not a folder.")
+    # Only trying tells the truth on network shares and on Windows; `tempfile` retries for ever there.
+    probe = folder / f".bodycast-{os.urandom(8).hex()}"
+    try:
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise BodycastError(f"Cannot write {path}: no file can be created in {folder}.") from error

@@ -112,6 +112,7 @@ def _subjects(
             f"The calibration of {cameras[view].name} disagrees with the other cameras, so {views[view].path} "
             "was left out. The camera may have moved, or its footage be another camera's."
         )
+    kept = ~np.isin(range(len(cameras)), wrong)
     subjects = find_subjects(cameras, views, fps)
     if not subjects or (len(cameras) == 2 and mismatch(cameras, views) > AGREEING):
         raise BodycastError(
@@ -122,7 +123,6 @@ def _subjects(
         if person > len(subjects):
             raise BodycastError(f"There is no person {person}: two cameras or more saw {len(subjects)}.")
         subjects = [subjects[person - 1]]
-    kept = ~np.isin(range(len(cameras)), wrong)
     trusted = [
         replace(s, confidence=s.confidence * kept[:, None], rows=np.where(kept, s.rows, -1)) for s in subjects
     ]

@@ -44,7 +44,7 @@ class Recording:
         if self.footage:
             from bodycast.detect.watch import watch
 
-            views = watch(self.footage, progress)
+            views = watch(self.footage, reader, progress)
         else:
             start, views = min(map(first_number, self.paths)), []
             for path in self.paths:

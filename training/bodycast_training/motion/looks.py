@@ -25,6 +25,7 @@ from bodycast_training.vectors import log_uniform, pick, tilt
 
 POSES, VIEWS = 10, 4
 """Per person, and per pose."""
+_BULKY = "mask_logits", "features"
 _BONES = [bone for bone in BONE.values() if bone not in bones("finger")]
 
 
@@ -87,7 +88,7 @@ def _write_looks(assets: tuple[Path, ...], folder: Path, seed: int, job: tuple[i
             region = _region(camera, figure, joints, rng)
             seen = asdict(model.pose(Pyramid(_degraded(frame, rng)), region))
             seen |= {name: [*seen[name].values()] for name in ("region", "next_region")}
-            del seen["mask_logits"]
+            seen["mask_logits"] = cv2.resize(seen["mask_logits"], (64, 64), interpolation=cv2.INTER_AREA)
             truth = {
                 "joints": camera.to_local(joints[_BONES] @ UPRIGHT.T),
                 "rotations": camera.rotation @ UPRIGHT @ pose[_BONES],
@@ -95,8 +96,11 @@ def _write_looks(assets: tuple[Path, ...], folder: Path, seed: int, job: tuple[i
                 "height": person.figure.height,
             }
             rows.append(seen | truth)
+    arrays = {
+        name: np.array([row[name] for row in rows], "f2" if name in _BULKY else "f4") for name in rows[0]
+    }
     with replacing(path) as scratch:
-        np.savez(scratch, **{name: np.array([row[name] for row in rows], np.float32) for name in rows[0]})  # type: ignore[arg-type]
+        np.savez(scratch, **arrays)  # type: ignore[arg-type]
 
 
 def _random_camera(hips: np.ndarray, height: float, rng: np.random.Generator) -> Camera:
