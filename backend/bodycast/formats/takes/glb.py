@@ -6,7 +6,7 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT_NAMES, PARENTS
 from bodycast.body.model import Body, corrective_weights
-from bodycast.formats.takes.container import INDEX_DATA, VERTEX_DATA, Container
+from bodycast.formats.gltf import INDEX_DATA, VERTEX_DATA, Container
 from bodycast.formats.takes.rig import Rig, to_rig
 from bodycast.mesh import vertex_normals
 from bodycast.motion.take import Take

@@ -18,7 +18,12 @@ class Container:
         self._accessors: list[dict[str, Any]] = []
 
     def add(
-        self, values: np.ndarray, kind: str = "<f4", target: int | None = None, bounds: bool = False
+        self,
+        values: np.ndarray,
+        kind: str = "<f4",
+        target: int | None = None,
+        bounds: bool = False,
+        normalized: bool = False,
     ) -> int:
         """Store an array, one element a row, and return the number of its accessor."""
         array = np.asarray(values, kind)
@@ -29,6 +34,8 @@ class Container:
             "componentType": _COMPONENTS[array.dtype.str],
             "type": _TYPES[array.shape[1:]],
         }
+        if normalized:
+            accessor["normalized"] = True
         if bounds:
             accessor |= {"min": array.min(0).ravel().tolist(), "max": array.max(0).ravel().tolist()}
         self._views.append(view | ({"target": target} if target else {}))
