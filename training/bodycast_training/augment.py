@@ -1,5 +1,6 @@
 """Makes clean renders look like photos that a camera took and a segmenter cut out."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -7,12 +8,19 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bodycast.photo import maps
+from bodycast_training import processes
 from bodycast_training.batches import Batch
+
+
+def _draw(random: Callable[..., Tensor], like: Tensor, *shape: int) -> Tensor:
+    """This process's share of a draw for the whole batch, so that the number of processes changes nothing."""
+    batch = len(like) * processes.count()
+    return random(batch, *shape, device=like.device)[processes.share(batch)]
 
 
 def uniform(like: Tensor, low: float, high: float, channels: int = 1) -> Tensor:
     """(B, channels, 1, 1)."""
-    return low + (high - low) * torch.rand(len(like), channels, 1, 1, device=like.device)
+    return low + (high - low) * _draw(torch.rand, like, channels, 1, 1)
 
 
 def chance(like: Tensor, odds: float) -> Tensor:
@@ -21,19 +29,20 @@ def chance(like: Tensor, odds: float) -> Tensor:
 
 def blotches(like: Tensor, cell: int, channels: int = 1) -> Tensor:
     """Smooth noise of the same size as `like`."""
-    shape = len(like), channels, like.shape[2] // cell, like.shape[3] // cell
-    return F.interpolate(torch.randn(shape, device=like.device), scale_factor=float(cell), mode="bilinear")
+    noise = _draw(torch.randn, like, channels, like.shape[2] // cell, like.shape[3] // cell)
+    return F.interpolate(noise, scale_factor=float(cell), mode="bilinear")
 
 
 def mirror(batch: Batch) -> Batch:
     """Every second sample, left to right."""
+    chosen = slice(processes.rank() * len(batch.mask) % 2, None, 2)
 
     def flipped(values: Tensor, axis: int | None, picture: bool) -> Tensor:
         result = values.clone()
         if picture:
-            result[::2] = values[::2].flip(-1)
+            result[chosen] = values[chosen].flip(-1)
         if axis is not None:
-            result[::2].select(axis, 0).neg_()
+            result[chosen].select(axis, 0).neg_()
         return result
 
     plain = {name: flipped(getattr(batch, name), None, True) for name in ("picture", "mask", "depths")}
@@ -62,7 +71,7 @@ def photograph(picture: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     picture = picture + uniform(mask, 0, 1) ** 3 * 0.04 * (blotches(mask, 2) + 0.4 * blotches(mask, 8, 3))
     picture = _blur(picture, 0.35 + 1.5 * uniform(mask, 0, 1) ** 3)
     picture = picture + chance(mask, 0.3) * uniform(mask, 0, 1.2) * (picture - maps.box(picture))
-    picture = picture + uniform(mask, 0, 1) ** 2 * 0.015 * torch.randn_like(mask)
+    picture = picture + uniform(mask, 0, 1) ** 2 * 0.015 * _draw(torch.randn, mask, *mask.shape[1:])
 
     error = 0.14 * blotches(mask, 16) + uniform(mask, 0, 0.12) * blotches(mask, 2) + uniform(mask, -0.2, 0.2)
     soft = _blur(mask, uniform(mask, 0.7, 2.5))

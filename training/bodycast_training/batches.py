@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from bodycast.errors import BodycastError
+from bodycast_training import processes
 from bodycast_training.samples import Sample, sample_files
 
 _RELIST_EVERY = 200
@@ -47,10 +48,11 @@ def unpack(packed: dict[str, Tensor], device: torch.device) -> Batch:
 
 
 class Steps(Dataset[dict[str, Tensor]]):
-    """Item n is the packed batch for step n. The folder may still be filling up."""
+    """Item n is this process's packed share of step n. The folder may still be filling up."""
 
     def __init__(self, folder: Path, crop: tuple[int, int], batch: int, points: int, seed: int) -> None:
         self.folder, self.batch, self.points, self.seed = folder, batch, points, seed
+        self._share = processes.share(batch)
         self._files, self._listed, self._growing = sample_files(folder), 0, False
         if not self._files:
             raise BodycastError(f"{folder} holds no samples; make them with `bodycast-train generate`.")
@@ -63,4 +65,5 @@ class Steps(Dataset[dict[str, Tensor]]):
             self._files, self._listed, self._growing = files, step // _RELIST_EVERY, files != self._files
         # While samples arrive, the newer ones are favoured, since the older ones have had more turns.
         places = np.random.default_rng([self.seed, step]).random(self.batch) ** (0.6 if self._growing else 1)
-        return pack([Sample.load(self._files[int(at * len(self._files))]) for at in places], self.points)
+        files = [self._files[int(at * len(self._files))] for at in places[self._share]]
+        return pack([Sample.load(file) for file in files], self.points)

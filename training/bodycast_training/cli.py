@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bodycast.errors import BodycastError
-from bodycast_training.arguments import positive
+from bodycast_training.arguments import add_training_options, positive
 from bodycast_training.motion import cli as motion
 
 _STAGES = {
@@ -32,15 +32,11 @@ def _parser() -> argparse.ArgumentParser:
     for command in generate, *stages:
         command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
         command.add_argument("--preset", choices=["cpu", "gpu", "paper", "tiny"], default="cpu")
-        command.add_argument("--seed", type=int, default=0)
+    generate.add_argument("--seed", type=int, default=0)
     for command in stages:
         command.add_argument("data", type=Path, help="the folder that `generate` wrote")
         command.add_argument("--weights", type=Path, help="start from this folder's weights")
-        command.add_argument("--steps", type=positive, help="default: the preset's")
-        command.add_argument("--batch", type=positive, help="default: the preset's")
-        command.add_argument("--learning-rate", type=float, help="default: the preset's")
-        command.add_argument("--minutes", type=float, help="shorten the schedule to end in this time")
-        command.add_argument("--save-every", type=float, default=120, metavar="SECONDS")
+        add_training_options(command)
         command.add_argument(
             "--compile", action="store_true", help="use torch.compile, which needs a compiler"
         )
@@ -48,8 +44,7 @@ def _parser() -> argparse.ArgumentParser:
     evaluate.add_argument("--people", type=positive, default=40, help="default: %(default)s")
     evaluate.add_argument("--depth-photos", type=Path, help="folder of N_img_resize.jpg and N_depth.npy")
     evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
-    for command in evaluate, *stages:
-        command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
+    evaluate.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
     motion.add_commands(commands)
     parser.set_defaults(run=_run)
     return parser
@@ -74,15 +69,21 @@ def _run(args: argparse.Namespace) -> None:
         )
         print(json.dumps(report, indent=2))
     else:
-        from bodycast_training.stages import STAGES
-        from bodycast_training.trainer import Run, train
+        import torch
 
-        device, preset = choose_device(args.device), PRESETS[args.preset]
-        chosen = {name: getattr(args, name) for name in ("steps", "batch", "learning_rate")}
-        preset = replace(preset, **{name: value for name, value in chosen.items() if value is not None})
+        from bodycast_training import processes
+        from bodycast_training.stages import STAGES, Supervision, initial_networks
+        from bodycast_training.trainer import train
+
+        preset = PRESETS[args.preset]
+        preset = replace(preset, schedule=preset.schedule.overridden(args))
         stages = STAGES if args.stage == "photo" else [args.stage]
-        options = args.seed, args.weights, args.minutes, args.save_every, args.compile
-        train(Run(args.data, args.output, stages, preset, device, *options))
+        with processes.joined(args.device) as device:
+            torch.manual_seed(args.seed)
+            networks = initial_networks(stages, preset.sizes, args.weights, args.output).to(device)
+            train(
+                Supervision(networks, stages, args.data, preset, args.compile), preset.schedule, args.output
+            )
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 
 from bodycast.photo.networks import Sizes
+from bodycast_training.arguments import Schedule
 
 
 @dataclass(frozen=True)
 class Preset:
     sizes: Sizes
-    steps: int
-    batch: int
-    learning_rate: float
+    schedule: Schedule
     points: int
     """Signed-distance samples per picture and step."""
 
@@ -21,8 +20,8 @@ _PAPER = Sizes((512, 512), (64, 128, 256, 512), 4, 4, 256, 4, (512, 256, 128), d
 _TINY = Sizes((128, 128), (16, 24, 32, 64), 1, 1, 16, 1, (64, 32), depth_only=False)
 
 PRESETS = {
-    "cpu": Preset(_SMALL, steps=4000, batch=8, learning_rate=3e-3, points=2500),
-    "gpu": Preset(_LARGE, steps=24_000, batch=32, learning_rate=1.5e-3, points=6000),
-    "paper": Preset(_PAPER, steps=250_000, batch=8, learning_rate=1e-4, points=8000),
-    "tiny": Preset(_TINY, steps=2000, batch=2, learning_rate=2e-3, points=2000),
+    "cpu": Preset(_SMALL, Schedule(steps=4000, batch=8, learning_rate=3e-3), points=2500),
+    "gpu": Preset(_LARGE, Schedule(steps=24_000, batch=32, learning_rate=1.5e-3), points=6000),
+    "paper": Preset(_PAPER, Schedule(steps=250_000, batch=8, learning_rate=1e-4), points=8000),
+    "tiny": Preset(_TINY, Schedule(steps=2000, batch=2, learning_rate=2e-3), points=2000),
 }

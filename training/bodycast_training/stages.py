@@ -1,16 +1,23 @@
-"""One forward pass of the supervised stages. No gradient crosses from one network to the next."""
+"""The supervised stages. No gradient crosses from one network to the next."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from bodycast.errors import BodycastError
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
-from bodycast.photo.networks import Networks, cut_out
+from bodycast.photo.networks import Networks, Sizes, cut_out
+from bodycast.photo.weights import load_networks, save_networks
 from bodycast_training import augment, losses
-from bodycast_training.batches import Batch
+from bodycast_training.batches import Batch, Steps, unpack
+from bodycast_training.presets import Preset
+from bodycast_training.samples import sample_files
+from bodycast_training.task import Task, Validation
+from bodycast_training.validation import validate
 
 STAGES = ("normals", "depth", "sdf")
 
@@ -40,14 +47,28 @@ def follow_the_depth(predicted: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     return torch.cat([front, back], 1), torch.stack([x, y, z + shift + fade * local], -1)
 
 
-class Supervision:
+def initial_networks(stages: Sequence[str], sizes: Sizes, weights: Path | None, output: Path) -> Networks:
+    """Those in `weights`, else those already in `output`, else new ones."""
+    if weights or (output / "normals.safetensors").exists():
+        return load_networks(weights or output)
+    if STAGES[0] not in stages:
+        raise BodycastError(f"This stage builds on earlier ones: train them into {output}, or use --weights.")
+    return Networks(sizes)
+
+
+class Supervision(Task):
     def __init__(
-        self, backbone: Backbone, networks: Networks, stages: Collection[str], compiled: bool
+        self, networks: Networks, stages: Sequence[str], data: Path, preset: Preset, compiled: bool
     ) -> None:
-        self.networks, self.stages = networks, stages
+        self.networks, self.stages, self.data, self.name = networks, stages, data, "-".join(stages)
+        self.model = nn.ModuleDict({stage: networks.get_submodule(stage) for stage in stages})
+        batch, seed = preset.schedule.batch, preset.schedule.seed
+        self.batches = Steps(data / "training", networks.sizes.crop, batch, preset.points, seed)
+        self.device = next(networks.parameters()).device
+        self.backbone = Backbone().to(self.device)
         self.parts: list[Callable[..., Any]] = [
             augment.photograph,
-            backbone,
+            self.backbone,
             self._normals,
             self._depth,
             self._sdf,
@@ -78,8 +99,8 @@ class Supervision:
             self.networks.sdf(depths, normals, batch.mask, points), batch.points[..., 3]
         )
 
-    def __call__(self, batch: Batch) -> dict[str, Tensor]:
-        """The losses of the stages being trained, by name."""
+    def losses(self, packed: dict[str, Tensor]) -> dict[str, Tensor]:
+        batch = augment.mirror(unpack(packed, self.device))
         photograph, backbone, normal_stage, depth_stage, sdf_stage = self.parts
         terms = {}
         with torch.no_grad():
@@ -95,3 +116,10 @@ class Supervision:
         if "sdf" in self.stages:
             terms["sdf"] = sdf_stage(batch, normals, depths)
         return {name: term for name, term in terms.items() if term.requires_grad}
+
+    def save(self, folder: Path) -> None:
+        save_networks(self.networks, folder)
+
+    def validate(self) -> Validation:
+        files = sample_files(self.data / "validation")
+        return validate(self.backbone, self.networks, files) if files else Validation()

@@ -1,9 +1,6 @@
 """A quick look at held-out people during training."""
 
-from pathlib import Path
-
 import torch
-from PIL import Image
 
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
@@ -11,10 +8,10 @@ from bodycast.photo.networks import Networks, cut_out
 from bodycast_training import losses
 from bodycast_training.batches import pack, unpack
 from bodycast_training.samples import Sample
+from bodycast_training.task import Validation
 
 
-@torch.no_grad()
-def validate(backbone: Backbone, networks: Networks, files: list[str], sheet: Path) -> dict[str, float]:
+def validate(backbone: Backbone, networks: Networks, files: list[str]) -> Validation:
     """Mean errors, and a picture with rows of input, normals, true normals, depth and true depth."""
     device = next(networks.parameters()).device
     errors, columns = [], []
@@ -32,8 +29,6 @@ def validate(backbone: Backbone, networks: Networks, files: list[str], sheet: Pa
         tiles = [picture, 0.5 - normals / 2, 0.5 - batch.normals / 2]
         tiles += [(0.5 - 2 * d[:, :1]).expand_as(picture) for d in (depths, batch.depths)]
         columns.append(torch.cat([(tile * mask)[0, :, ::2, ::2] for tile in tiles], 1))
-    Image.fromarray((torch.cat(columns, 2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy()).save(
-        sheet
-    )
+    sheet = (torch.cat(columns, 2).clamp(0, 1) * 255).byte().permute(1, 2, 0).cpu().numpy()
     names = "normal_degrees", "front_depth", "back_depth", "wrong_side"
-    return dict(zip(names, torch.stack(errors).mean(0).tolist(), strict=True))
+    return Validation(dict(zip(names, torch.stack(errors).mean(0).tolist(), strict=True)), sheet)
