@@ -30,7 +30,7 @@ class Footage:
 
     @property
     def fps(self) -> float | None:
-        """The mean rate. Only videos say."""
+        """The nominal rate. Only videos say."""
         return self.video.fps if self.video else None
 
     @property
@@ -38,10 +38,13 @@ class Footage:
         """Of frames. A video's is an estimate."""
         return self.video.count if self.video else len(self.files)
 
-    def frames(self) -> Iterator[tuple[float | None, np.ndarray]]:
-        """Seconds since the first frame, if it is a video, and (H, W, 3) uint8 RGB."""
+    def frames(self, start: float = 0) -> Iterator[tuple[float | None, np.ndarray]]:
+        """Seconds since the first frame, if it is a video, and (H, W, 3) uint8 RGB.
+
+        A video may leave out frames before `start` seconds.
+        """
         if self.video:
-            yield from self.video.frames()
+            yield from self.video.frames(start)
             return
         for file in self.files:
             rgb = read_photo(file).rgb

@@ -1,8 +1,9 @@
 """Video files, decoded one frame at a time and turned as a player shows them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -21,12 +22,17 @@ _OPTIONS = {
 }
 _UNTIMED = ("avi", "h264", "hevc")
 """Formats that store no presentation times."""
+_INDEXED = ("mov", "matroska")
+"""Formats in which seeking surely ends on a key frame that is not too late."""
 
 
 @dataclass(frozen=True)
 class Video:
     path: Path
     fps: float
+    """The nominal rate: that of the frames which were neither dropped nor delayed."""
+    origin: float
+    """Seconds on the file's own clock at the first frame."""
     count: int
     """Of frames, as far as the header tells."""
     stretched: tuple[int, int]
@@ -39,32 +45,57 @@ class Video:
     def size(self) -> tuple[int, int]:
         return self.stretched[::-1] if self.transposed else self.stretched
 
-    def frames(self) -> Iterator[tuple[float, np.ndarray]]:
-        """Seconds since the first frame, always rising, and (H, W, 3) uint8 RGB."""
-        with _opened(self.path) as (container, stream):
-            reformatter, origin, seconds = VideoReformatter(), 0.0, 0.0
+    def frames(self, start: float = 0) -> Iterator[tuple[float, np.ndarray]]:
+        """Seconds since the first frame, always rising, and (H, W, 3) uint8 RGB.
+
+        They begin with the first frame, or with a key frame before `start` where the format can seek to one.
+        """
+        with opened(self.path) as (container, stream):
+            if start > 0 and container.format.name.startswith(_INDEXED):
+                container.seek(int((self.origin + start) * av.time_base))
+            reformatter, seconds = VideoReformatter(), -1 / self.fps
             for number, frame in enumerate(container.decode(stream)):
-                ticks = frame.dts if container.format.name in _UNTIMED else frame.pts
-                time = None if ticks is None else float(ticks * (stream.time_base or 0))
                 if not number:
-                    origin, stored = time or 0.0, (frame.width, frame.height)
+                    stored = frame.width, frame.height
                 elif (frame.width, frame.height) != stored:
                     sizes = f"from {stored[0]}x{stored[1]} to {frame.width}x{frame.height}"
                     raise unreadable(self.path, f"its size changes {sizes} at frame {number}")
-                elif time is not None and time - origin > seconds:
-                    seconds = time - origin
-                else:
-                    seconds += 1 / self.fps
-                rgb = reformatter.reformat(
-                    frame, *self.stretched, "rgb24", src_color_range=frame.color_range
-                ).to_ndarray()
-                rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
-                yield seconds, np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
+                time = _time(container, stream, frame)
+                rises = time is not None and time - self.origin > seconds
+                seconds = (time or 0) - self.origin if rises else seconds + 1 / self.fps
+                yield seconds, self._shown(frame, reformatter)
+
+    def glimpses(self, times: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
+        """A few frames from the first of some rising times to the last: key frames, if there are enough."""
+        with opened(self.path) as (container, stream):
+            keys = {}
+            for time in times[1:] if container.format.name.startswith(_INDEXED) else ():
+                container.seek(int((self.origin + time) * av.time_base))
+                for frame in islice(container.decode(stream), 1):
+                    if (seconds := (frame.time or 0) - self.origin) > times[0]:
+                        keys[seconds] = self._shown(frame, VideoReformatter())
+        wanted = list(times[:1] if len(keys) > 1 else times)
+        with opened(self.path) as (container, stream):
+            stream.codec_context.skip_frame = "NONREF"
+            for number, frame in enumerate(container.decode(stream)):
+                seconds = (_time(container, stream, frame) or self.origin + number / self.fps) - self.origin
+                if seconds >= wanted[0]:
+                    yield seconds, self._shown(frame, VideoReformatter())
+                    if not (wanted := [time for time in wanted if time > seconds]):
+                        break
+        yield from keys.items() if len(keys) > 1 else ()
+
+    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
+        rgb = reformatter.reformat(
+            frame, *self.stretched, "rgb24", src_color_range=frame.color_range
+        ).to_ndarray()
+        rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
+        return np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
 
 
 def open_video(path: Path) -> Video:
-    """Reads the header, the first frame and the last packets, however long the video is."""
-    with _opened(path) as (container, stream):
+    """Reads the header, the first frame, and the first and last packets, however long the video is."""
+    with opened(path) as (container, stream):
         aspect, codec = float(stream.sample_aspect_ratio or 1), stream.codec_context
         check_size(path, round(codec.width * max(aspect, 1)), codec.height)
         if (first := next(container.decode(stream), None)) is None:
@@ -86,7 +117,8 @@ def open_video(path: Path) -> Video:
         down, right = (b, c) if transposed else (d, a)
         return Video(
             path,
-            fps,
+            fps if mean_rate is None else _nominal_rate(path, fps),
+            origin=_time(container, stream, first) or 0.0,
             count=max(round(duration * fps), 1),
             stretched=(max(round(first.width * aspect), 1), first.height),
             transposed=transposed,
@@ -97,6 +129,28 @@ def open_video(path: Path) -> Video:
 def check_size(path: Path, width: int, height: int) -> None:
     if max(width, height) > MAX_SIDE:
         raise unreadable(path, f"it is {width}x{height}, and the limit is {MAX_SIDE:,} pixels a side")
+
+
+def _time(container: InputContainer, stream: av.VideoStream, frame: av.VideoFrame) -> float | None:
+    ticks = frame.dts if container.format.name in _UNTIMED else frame.pts
+    return None if ticks is None else float(ticks * (stream.time_base or 0))
+
+
+def _nominal_rate(path: Path, mean: float) -> float:
+    """A stated rate if the first frames keep to it, else their usual rate. Dropped frames lower the mean."""
+    with opened(path) as (container, stream):
+        ticks = [packet.pts for packet in islice(container.demux(stream), 120) if packet.pts is not None]
+        times, guessed = np.unique(ticks) * float(stream.time_base or 0), float(stream.guessed_rate or mean)
+    if len(times) < 3:
+        return mean
+    steps = np.diff(times)
+    usual = np.quantile(steps, 0.4, method="lower")
+    for rate in guessed, mean:
+        frames = (times - times[0]) * rate
+        if round(usual * rate) == 1 and abs(frames - frames.round()).max() < 0.0015 * rate:
+            return rate
+    rate = float(1 / steps[steps < 1.6 * usual].mean())
+    return float(round(rate)) if rate > 5 else rate
 
 
 def _end(container: InputContainer, stream: av.VideoStream, duration: float) -> float:
@@ -112,7 +166,7 @@ def _end(container: InputContainer, stream: av.VideoStream, duration: float) -> 
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+def opened(path: Path) -> Iterator[tuple[InputContainer, av.VideoStream]]:
     first_bytes(path)
     cause = "it is damaged or cut short, or not a video such as MP4, MOV, MKV or AVI"
     try:

@@ -1,6 +1,6 @@
 """A video of the fitted bodies over every camera's footage, side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -22,8 +22,17 @@ _TINTS = np.array([[150, 205, 255], [255, 190, 130], [170, 240, 160], [240, 170,
 _OPACITY = 0.7
 
 
-def write_overlay(takes: Sequence[Take], footage: Sequence[Footage], path: Path, progress: Progress) -> None:
-    """As H.264, from the first frame with somebody to the last."""
+def write_overlay(
+    takes: Sequence[Take],
+    footage: Sequence[Footage],
+    path: Path,
+    progress: Progress,
+    offsets: Sequence[float] = (),
+) -> None:
+    """As H.264, from the first frame with somebody to the last.
+
+    `offsets` are the seconds into the take at which each camera's footage starts, if not all at 0.
+    """
     count, fps = len(footage), takes[0].fps
     width, height = np.max([each.size for each in footage], 0)
     columns = min(range(1, count + 1), key=lambda n: max(n * width / 16, -(-count // n) * height / 9))
@@ -31,9 +40,10 @@ def write_overlay(takes: Sequence[Take], footage: Sequence[Footage], path: Path,
     scale = min(np.sqrt(_AREA / (columns * width * rows * height)), 1)
     tile = 2 * int(width * scale / 2), 2 * int(height * scale / 2)
     cameras = [scaled(camera, tile, scale) for camera in takes[0].cameras]
-    clock = footage[0].fps
+    clock = footage[0].fps or fps
     frames = range(min(take.frames[0] for take in takes), max(take.frames[-1] for take in takes) + 1)
-    sources = [_Player(each) for each in footage]
+    starts = np.multiply(offsets if len(offsets) else [0] * count, fps)
+    sources = [_Player(each, clock, frames[0] - start) for each, start in zip(footage, starts, strict=True)]
     with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", "mp4") as video:
         stream = video.add_stream("h264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"})
         stream.width, stream.height = columns * tile[0], rows * tile[1]
@@ -45,10 +55,9 @@ def write_overlay(takes: Sequence[Take], footage: Sequence[Footage], path: Path,
                 for number, take in enumerate(takes)
                 for index in np.flatnonzero(take.frames == frame)
             ]
-            sources[0].seek(frame, None)
             for view, (source, camera) in enumerate(zip(sources, cameras, strict=True)):
-                source.seek(frame, sources[0].seconds if clock and view else None)
-                small = cv2.resize(source.picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+                shown = source.picture(frame - starts[view])
+                small = cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
                 small = draw(small[: tile[1], : tile[0]], camera, bodies)
                 sheet[view // columns, view % columns, : len(small), : small.shape[1]] = small
             picture = sheet.swapaxes(1, 2).reshape(stream.height, stream.width, 3)
@@ -75,20 +84,19 @@ def draw(
 
 
 class _Player:
-    """Goes forwards through footage, and holds its last frame."""
+    """Goes forwards through footage, and is black before and after it. Times are frames at `rate`."""
 
-    def __init__(self, footage: Footage) -> None:
-        self._frames: Iterator[tuple[float | None, np.ndarray]] = footage.frames()
-        self._number, (self.seconds, self.picture) = 0, next(self._frames)
-        self._next = next(self._frames, None)
+    def __init__(self, footage: Footage, rate: float, start: float) -> None:
+        self._period = rate / (footage.fps or rate)
+        self._frames = (
+            (number if seconds is None else seconds * rate, rgb)
+            for number, (seconds, rgb) in enumerate(footage.frames(start / rate - 1))
+        )
+        self._now, self._next = next(self._frames), next(self._frames, None)
 
-    def seek(self, number: int, seconds: float | None) -> None:
-        """To the frame nearest in time where both know it, else by number."""
-        while self._next:
-            if seconds is None or self.seconds is None or self._next[0] is None:
-                if self._number >= number:
-                    return
-            elif self.seconds + self._next[0] >= 2 * seconds:
-                return
-            self._number, (self.seconds, self.picture) = self._number + 1, self._next
-            self._next = next(self._frames, None)
+    def picture(self, time: float) -> np.ndarray:
+        """The nearest one."""
+        while self._next and self._now[0] + self._next[0] < 2 * time:
+            self._now, self._next = self._next, next(self._frames, None)
+        ended = self._next is None and time > self._now[0] + self._period
+        return np.zeros_like(self._now[1]) if ended or time < -self._period else self._now[1]

@@ -1,0 +1,103 @@
+"""Offsets from the motion, using all pairs of views together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.fft import next_fast_len
+
+from bodycast.detect.sightings import Sightings
+from bodycast.motion.cameras import Camera
+from bodycast.motion.sync.crews import Crew, Link, join, partners
+from bodycast.motion.sync.geometry import essential
+from bodycast.motion.sync.pairs import Match, Pair
+from bodycast.motion.sync.refining import refine
+from bodycast.motion.sync.strokes import STEP, Rhythm, find_strokes
+from bodycast.motion.timeline import plain_camera
+
+_FINEST = 65
+"""Ticks a second."""
+_ENOUGH = 1.0
+"""Evidence for each pair, below which a match may be chance."""
+_CLEAR = 1.25
+"""How much more evidence a lag needs than any other."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    delays: dict[int, float]
+    """Seconds to add to the times of the largest set of views that agree."""
+    refuted: set[int]
+    """Views that show something else than those, as they are timed now."""
+    ambiguous: set[int]
+    """Views that match them at several offsets."""
+
+
+def place(views: Sequence[Sightings], fps: float, cameras: Sequence[Camera] | None) -> Placement:
+    """The views have times, which are kept unless the motion clearly asks for others."""
+    rig = _Rig(views, fps / np.ceil(fps / _FINEST), cameras)
+    main, *others = join([{view: 0} for view in range(len(views))], rig.link)
+    refuted, ambiguous = set(), set()
+    for crew in others:
+        ranked = rig.ranked(main, crew)
+        if ranked and ranked[0][0] > _ENOUGH:
+            ambiguous |= set(crew)
+        matches = rig.matches(main, crew, 0)
+        if 2 * sum(match.refutes for match in matches) > len(matches):
+            refuted |= set(crew)
+    level = {view for view in main if (times := views[view].times) is not None and times[0] == 0}
+    delays = refine(rig.pairs, main, level, rig.rate)
+    return Placement({view: delay / rig.rate for view, delay in delays.items()}, refuted, ambiguous)
+
+
+class _Rig:
+    def __init__(self, views: Sequence[Sightings], rate: float, cameras: Sequence[Camera] | None) -> None:
+        self.rate = rate
+        lenses = cameras or [plain_camera(view) for view in views]
+        strokes = [find_strokes(camera, view, rate) for camera, view in zip(lenses, views, strict=True)]
+        size = next_fast_len(
+            2 * max((np.ptp(each.tick) + 1 for each in strokes if len(each)), default=1), True
+        )
+        rhythms = {view: Rhythm(each, size) for view, each in enumerate(strokes) if len(each)}
+        self.pairs = {
+            (a, b): Pair(rhythms[a], rhythms[b], rate, essential(cameras[a], cameras[b]) if cameras else None)
+            for a, b in partners(list(rhythms))
+        }
+
+    def matches(self, first: Crew, second: Crew, delay: int) -> list[Match]:
+        return [pair.at(lag - sign * delay) for pair, lag, sign in self._between(first, second)]
+
+    def evidence(self, first: Crew, second: Crew, delay: int) -> float:
+        return float(np.mean([match.evidence for match in self.matches(first, second, delay)] or 0))
+
+    def ranked(self, first: Crew, second: Crew) -> list[tuple[float, int]]:
+        """The evidence and the delay for each distinct way to join two crews, best first."""
+        delays = {
+            sign * (lag - proposal)
+            for pair, lag, sign in self._between(first, second)
+            for proposal in pair.proposals
+        }
+        ranked: list[tuple[float, int]] = []
+        for evidence, delay in sorted(((self.evidence(first, second, d), d) for d in delays), reverse=True):
+            if all(abs(delay - other) > STEP * self.rate for _, other in ranked):
+                ranked.append((evidence, delay))
+        return ranked
+
+    def link(self, first: Crew, second: Crew) -> Link | None:
+        (most, delay), (rival, _), *_ = *self.ranked(first, second), (0.0, 0), (0.0, 0)
+        if most < _ENOUGH:
+            return None
+        present = self.evidence(first, second, 0)
+        if most > _CLEAR * rival:
+            return (most - rival) * len(self._between(first, second)) ** 0.5, delay
+        return (0.0, 0) if _CLEAR * present > most else None
+
+    def _between(self, first: Crew, second: Crew) -> list[tuple[Pair, int, int]]:
+        """Each pair with a view in both crews, its lag, and 1 if its views are in that order, else -1."""
+        return [
+            (self.pairs[a, b], sign * (ours - theirs), sign)
+            for one, ours in first.items()
+            for other, theirs in second.items()
+            for a, b, sign in [(one, other, 1), (other, one, -1)]
+            if (a, b) in self.pairs
+        ]

@@ -1,0 +1,105 @@
+"""One clock for all the views."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bodycast.detect.sightings import Sightings
+from bodycast.errors import BodycastError
+from bodycast.formats.footage import Footage
+from bodycast.formats.sound import read_sound
+from bodycast.motion.cameras import Camera
+from bodycast.motion.sync.hearing import LISTENED, listen
+from bodycast.motion.sync.placing import Placement, place
+from bodycast.motion.timeline import evenly_spaced
+
+_NOTICEABLE = 0.2
+"""Of a frame. A smaller offset is taken for none."""
+_UNRELATED = "its motion matches theirs at no offset, so it may show another event"
+_REPEATING = "its motion matches theirs at several offsets, and its sound does not tell which is right"
+_STILL = "it shows too little motion, and its sound does not tell when it started"
+
+
+@dataclass(frozen=True, eq=False)
+class Timing:
+    kept: list[int]
+    """The views that could be placed, in their order."""
+    views: list[Sightings]
+    """Those, with `times` on the clock of the first. Its frame n is at n / fps."""
+
+    @property
+    def offsets(self) -> list[float]:
+        """Seconds on that clock at which each of the `views` starts."""
+        return [float(_times(view)[0]) for view in self.views]
+
+
+def synchronise(
+    views: Sequence[Sightings],
+    footage: Sequence[Footage],
+    fps: float,
+    cameras: Sequence[Camera] | None = None,
+) -> Timing:
+    """Leaves out, with a warning, the views that it cannot place.
+
+    `footage` is empty for keypoint files, and for views that it has timed before and is to refine.
+    """
+    stretch = (footage[0].fps or fps) / fps if footage else 1.0
+    views = [
+        replace(v, times=np.arange(v.count) / fps if v.times is None else v.times * stretch) for v in views
+    ]
+    heard = listen([each.video and read_sound(each.video, LISTENED) for each in footage])
+    by_sound = {view: stretch * delay for crew in heard for view, delay in crew.items()}
+    # Sound can mislead, and so can a calibration, so whatever they leave in doubt is tried without them.
+    attempts = []
+    for delays, rig in (by_sound, cameras), (by_sound, None), ({}, cameras), ({}, None):
+        if (delays or not by_sound or any(by_sound.values())) and (delays, rig) not in attempts:
+            attempts.append((delays, rig))
+    results = []
+    for delays, rig in attempts:
+        shifted = [_delayed(view, delays.get(index, 0)) for index, view in enumerate(views)]
+        results.append(_settle(shifted, place(shifted, fps, rig), heard if delays else []))
+        if not results[-1][1]:
+            break
+    starts, causes = min(results, key=lambda result: len(result[1]))
+
+    for view, cause in causes.items():
+        message = f"{views[view].path} cannot be synchronised with {views[min(starts)].path}"
+        if len(starts) < 2:
+            raise BodycastError(f"{message}: {cause}.")
+        logging.getLogger(__name__).warning(f"{message}, so it was left out: {cause}.")
+    kept = sorted(starts)
+    offsets = [starts[view] - starts[kept[0]] for view in kept]
+    timed = [
+        _delayed(views[view], offset * (abs(offset) * fps > _NOTICEABLE) - _times(views[view])[0])
+        for view, offset in zip(kept, offsets, strict=True)
+    ]
+    return Timing(kept, [evenly_spaced(timed[0], fps), *timed[1:]])
+
+
+def _settle(
+    views: Sequence[Sightings], placement: Placement, heard: list[dict[int, float]]
+) -> tuple[dict[int, float], dict[int, str]]:
+    """When each view starts, or why that is not known."""
+    placed, present = placement.delays, [float(_times(view)[0]) for view in views]
+    starts, causes = {view: present[view] + delay for view, delay in placed.items()}, {}
+    staggered = np.ptp(list(starts.values())) > 0.25
+    for view in sorted(set(range(len(views))) - set(placed)):
+        mates = [other for crew in heard if view in crew for other in crew if other in placed]
+        if view in placement.refuted:
+            causes[view] = _REPEATING if view in placement.ambiguous else _UNRELATED
+        elif staggered and not mates and not present[view] and len(views[view].frame):
+            causes[view] = _REPEATING if view in placement.ambiguous else _STILL
+        else:
+            starts[view] = present[view] + float(np.median([placed[other] for other in mates or placed]))
+    return starts, causes
+
+
+def _delayed(view: Sightings, seconds: float) -> Sightings:
+    return replace(view, times=_times(view) + seconds)
+
+
+def _times(view: Sightings) -> np.ndarray:
+    assert view.times is not None
+    return view.times
