@@ -33,9 +33,9 @@ def blotches(like: Tensor, cell: int, channels: int = 1) -> Tensor:
     return F.interpolate(noise, scale_factor=float(cell), mode="bilinear")
 
 
-def mirror(batch: Batch) -> Batch:
-    """Every second sample, left to right."""
-    chosen = slice(processes.rank() * len(batch.mask) % 2, None, 2)
+def mirror(batch: Batch, first: int = 0) -> Batch:
+    """Every second sample, the odd ones if `first` is odd, left to right."""
+    chosen = slice((first + processes.rank() * len(batch.mask)) % 2, None, 2)
 
     def flipped(values: Tensor, axis: int | None, picture: bool) -> Tensor:
         result = values.clone()

@@ -27,7 +27,7 @@ class Batch:
     scene: Tensor
 
 
-def pack(samples: Sequence[Sample], points: int) -> dict[str, Tensor]:
+def pack(samples: Sequence[Sample], points: int | None) -> dict[str, Tensor]:
     """Still without the background, so that little is copied to the GPU."""
     arrays = {
         key: np.concatenate([getattr(s, key) for s in samples]) for key in ("colors", "normals", "depths")
@@ -47,17 +47,22 @@ def unpack(packed: dict[str, Tensor], device: torch.device) -> Batch:
     return Batch(picture, mask, normals, depths, data["points"].float(), data["scene"])
 
 
+def training_files(folder: Path, crop: tuple[int, int]) -> list[str]:
+    """The folder's samples, which must suit networks that read `crop`."""
+    if not (files := sample_files(folder)):
+        raise BodycastError(f"{folder} holds no samples; make them with `bodycast-train generate`.")
+    if (shape := Sample.load(files[0]).mask.shape) != crop:
+        raise BodycastError(f"The samples in {folder} are {shape}, but these networks read {crop}.")
+    return files
+
+
 class Steps(Dataset[dict[str, Tensor]]):
     """Item n is this process's packed share of step n. The folder may still be filling up."""
 
     def __init__(self, folder: Path, crop: tuple[int, int], batch: int, points: int, seed: int) -> None:
         self.folder, self.batch, self.points, self.seed = folder, batch, points, seed
         self._share = processes.share(batch)
-        self._files, self._listed, self._growing = sample_files(folder), 0, False
-        if not self._files:
-            raise BodycastError(f"{folder} holds no samples; make them with `bodycast-train generate`.")
-        if (shape := Sample.load(self._files[0]).mask.shape) != crop:
-            raise BodycastError(f"The samples in {folder} are {shape}, but this preset trains on {crop}.")
+        self._files, self._listed, self._growing = training_files(folder, crop), 0, False
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
         if step // _RELIST_EVERY != self._listed:

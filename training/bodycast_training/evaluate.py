@@ -1,24 +1,27 @@
 """Measures weights through the product's own pipeline, given true masks."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from scipy import ndimage
+from scipy.spatial import KDTree
 from tqdm import tqdm
 
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_photo
-from bodycast.photo import frustum
+from bodycast.photo import frustum, placement
+from bodycast.photo.estimate import Estimate
 from bodycast.photo.pipeline import Pipeline
 from bodycast_training import metrics
 from bodycast_training.people.figure import Material, part
 from bodycast_training.people.library import Library
+from bodycast_training.photos import find_sources
 from bodycast_training.render.camera import aim
-from bodycast_training.render.raster import Rasteriser
-from bodycast_training.render.solid import Solid
+from bodycast_training.render.raster import FAR, Rasteriser
+from bodycast_training.render.solid import DepthMap, Solid
 from bodycast_training.render.studio import Shoot, Studio
 from bodycast_training.vectors import dot, tilt, unit
 
@@ -30,7 +33,7 @@ _SEED = 1_000_003
 
 
 def _score_view(
-    pipeline: Pipeline, shoot: Shoot, truth: Solid, yaw: float, rng: np.random.Generator
+    pipeline: Pipeline, shoot: Shoot, truth: Solid, yaw: float, refine: bool, rng: np.random.Generator
 ) -> dict[str, float]:
     camera = aim(shoot.solid.points, _PICTURE, yaw)
     sample = shoot.photograph(camera, _PICTURE, rng)
@@ -44,26 +47,30 @@ def _score_view(
         found.depths[0, 0].cpu().numpy()[inside] * crop.unit / (_PICTURE[0] / 2) - true_depth
     ) * camera.unit
 
-    mesh = pipeline.solid(crop, found, photo, sample.mask)
-    vertices = (mesh.vertices[:, [0, 2, 1]] * [1, 1, -1]) @ tilt(0, yaw, 0).T
+    vertices, faces = pipeline.surface(found, refine=refine)
+    vertices = (placement.place(vertices, found.scene)[:, [0, 2, 1]] * [1, 1, -1]) @ tilt(0, yaw, 0).T
     vertices *= shoot.figure.height / np.ptp(vertices[:, 1])
-    points, target = metrics.sample_surface(vertices, mesh.faces, rng), metrics.thin_evenly(truth.points, rng)
+    points, target = metrics.sample_surface(vertices, faces, rng), metrics.thin_evenly(truth.points, rng)
     rotation, shift = metrics.align(points, target)
     points, vertices = points @ rotation.T + shift, vertices @ rotation.T + shift
     both = np.vstack([points, target])
     probes = rng.uniform(both.min(0), both.max(0), (metrics.SAMPLES, 3))
-    result = Solid(Rasteriser(part(vertices, mesh.faces, Material("scan"))))
+    result = Solid(Rasteriser(part(vertices, faces, Material("scan"))))
     ours, theirs = (solid.signed_distance(probes, 0.01) < 0 for solid in (result, truth))
+    hidden = target[DepthMap(shoot.rasteriser, -camera.rotation[2], 0.003).clearance(target) < -0.03]
     return {
         "chamfer_cm": metrics.chamfer(points, target) * to_cm,
         "point_to_surface_cm": float(np.abs(truth.signed_distance(points[::10], 1.0)).mean()) * to_cm,
+        "hidden_side_cm": float(KDTree(points).query(hidden)[0].mean()) * to_cm,
         "iou": float((ours & theirs).sum() / (ours | theirs).sum()),
         "normal_degrees": float(np.degrees(np.arccos(cosines.clip(-1, 1))).mean()),
         "depth_cm": float(np.abs(error - np.median(error)).mean()) * to_cm,
     }
 
 
-def held_out_scores(pipeline: Pipeline, assets: Sequence[Path], people: int) -> dict[str, dict[str, float]]:
+def held_out_scores(
+    pipeline: Pipeline, assets: Sequence[Path], people: int, refine: bool
+) -> dict[str, dict[str, float]]:
     """Mean scores for each of YAWS, on held-out people in everyday poses, seen without perspective."""
     studio = Studio(Library(assets))
     scores: dict[int, list[dict[str, float]]] = {yaw: [] for yaw in YAWS}
@@ -72,7 +79,7 @@ def held_out_scores(pipeline: Pipeline, assets: Sequence[Path], people: int) -> 
         shoot = Shoot(studio, studio.cast(rng, held_out=True), rng, everyday=True)
         truth = Solid(shoot.rasteriser, pixel=0.003, step=1)
         for yaw in YAWS:
-            scores[yaw].append(_score_view(pipeline, shoot, truth, yaw * rng.choice([-1, 1]), rng))
+            scores[yaw].append(_score_view(pipeline, shoot, truth, yaw * rng.choice([-1, 1]), refine, rng))
     return {
         f"held_out_{yaw}_degrees": {
             key: round(float(np.mean([row[key] for row in rows])), 3) for key in rows[0]
@@ -100,11 +107,35 @@ def real_depth_scores(pipeline: Pipeline, folder: Path) -> dict[str, float]:
     return {"photos": len(errors), "depth_cm": ours, "flat_plane_cm": flat}
 
 
-def evaluate(
-    assets: Sequence[Path], people: int, depth_photos: Path | None, weights: Path | None, device: torch.device
-) -> dict[str, dict[str, float]]:
-    if not assets and depth_photos is None:
-        raise BodycastError("There is nothing to measure on: name asset folders, --depth-photos, or both.")
-    pipeline = Pipeline(weights, device)
-    report = {} if depth_photos is None else {"real_depth": real_depth_scores(pipeline, depth_photos)}
-    return report | (held_out_scores(pipeline, assets, people) if assets else {})
+def depth_gaps(found: Estimate, vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Metres from the estimated depth to the mesh: the shortest way, and along the view (else FAR)."""
+    seen, mask = found.visible_points(), found.mask[0, 0].cpu().numpy() > 0
+    scale = placement.metres_per_unit(vertices, found.scene)
+    on_screen = np.hstack([frustum.to_pixels(vertices, mask.shape), vertices[:, 2:]])
+    drawn = Rasteriser(part(vertices, faces, Material("scan"))).draw(on_screen, mask.shape)[0][mask]
+    some, corners = (
+        scale * placement.upright(p, found.scene) for p in (seen[:: len(seen) // 5000 + 1], vertices)
+    )
+    along = np.where(drawn < FAR, scale * np.abs(drawn - seen[:, 2]), FAR)
+    return metrics.distances_to_mesh(some, corners[faces]), along
+
+
+def photo_scores(pipeline: Pipeline, paths: Sequence[Path], refine: bool) -> dict[str, float]:
+    """How far the finished mesh lies from the depth that was estimated for it, averaged over the photos."""
+    rows, skipped = [], list[str]()
+    for source in tqdm(find_sources(paths), "Photos"):
+        for photo, mask in source.people(pipeline, skipped):
+            found = pipeline.look(photo, mask)[1]
+            shortest, along = (
+                1000 * gaps for gaps in depth_gaps(found, *pipeline.surface(found, refine=refine))
+            )
+            hit = along < FAR
+            rows.append(
+                [shortest.mean(), (shortest < 2).mean(), along[hit].mean(), np.median(along), 1 - hit.mean()]
+            )
+    for line in skipped:
+        tqdm.write(f"Skipped {line}", sys.stderr)
+    if not rows:
+        raise BodycastError("None of the photos can be used.")
+    names = "to_mesh_mm", "within_2_mm", "along_view_mm", "along_view_median_mm", "uncovered"
+    return {"photos": len(rows)} | dict(zip(names, np.mean(rows, 0).round(4).tolist(), strict=True))

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from bodycast.photo import maps
+from bodycast.photo.agreement import signed_l1
 
 TRUNCATION = 0.06
 """Crop units. The distance network only learns that anything farther is at least this far."""
@@ -45,7 +46,5 @@ def scene_loss(predicted: Tensor, true: Tensor) -> Tensor:
     return (predicted - true).abs().mean()
 
 
-def distance_loss(predicted: Tensor, true: Tensor, sign_penalty: float = 1.0) -> Tensor:
-    """L1, counted again with `sign_penalty` where inside and outside are mistaken."""
-    error = (predicted - true.clamp(-TRUNCATION, TRUNCATION)).abs()
-    return (error * (1 + sign_penalty * (predicted * true < 0))).mean()
+def distance_loss(predicted: Tensor, true: Tensor) -> Tensor:
+    return signed_l1(predicted, true.clamp(-TRUNCATION, TRUNCATION))

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from trimesh.triangles import closest_point
 
 from bodycast_training.people.figure import face_normals
 
@@ -36,6 +37,14 @@ def align(moving: np.ndarray, fixed: np.ndarray, rounds: int = 30) -> tuple[np.n
 def chamfer(first: np.ndarray, second: np.ndarray) -> float:
     """The mean of the two one-way mean distances between nearest points."""
     return float(np.mean([KDTree(a).query(b)[0].mean() for a, b in ((first, second), (second, first))]))
+
+
+def distances_to_mesh(points: np.ndarray, triangles: np.ndarray, tried: int = 8) -> np.ndarray:
+    """(N,) to the nearest of (F, 3, 3) small triangles, among the `tried` whose centres are closest."""
+    nearest = KDTree(triangles.mean(1), balanced_tree=False).query(points, tried)[1]
+    repeated = points.repeat(tried, 0)
+    gaps = closest_point(triangles[nearest.ravel()], repeated) - repeated
+    return np.linalg.norm(gaps, axis=1).reshape(-1, tried).min(1)
 
 
 def fitted_depth_error(predicted: np.ndarray, true: np.ndarray) -> float:

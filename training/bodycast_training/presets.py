@@ -25,3 +25,8 @@ PRESETS = {
     "paper": Preset(_PAPER, Schedule(steps=250_000, batch=8, learning_rate=1e-4), points=8000),
     "tiny": Preset(_TINY, Schedule(steps=2000, batch=2, learning_rate=2e-3), points=2000),
 }
+
+
+def preset_of(sizes: Sizes) -> Preset:
+    """The preset that networks of these sizes were trained with, else that of the shipped ones."""
+    return next((preset for preset in PRESETS.values() if preset.sizes == sizes), PRESETS["gpu"])

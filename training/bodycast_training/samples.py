@@ -49,3 +49,8 @@ class Sample:
 def sample_files(folder: Path) -> list[str]:
     """Strings, which sort several times faster than paths."""
     return sorted(map(str, folder.glob("[0-9]*.safetensors")))
+
+
+def spaced(files: list[str], count: int) -> list[str]:
+    """At most `count`, evenly spread, since neighbours show the same person."""
+    return [files[n * len(files) // count] for n in range(count)] if len(files) > count else files

@@ -47,10 +47,14 @@ def follow_the_depth(predicted: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
     return torch.cat([front, back], 1), torch.stack([x, y, z + shift + fade * local], -1)
 
 
+def starting_weights(weights: Path | None, output: Path) -> Path | None:
+    """The folder that the user named, else the output if an earlier stage wrote to it."""
+    return weights or (output if (output / "normals.safetensors").exists() else None)
+
+
 def initial_networks(stages: Sequence[str], sizes: Sizes, weights: Path | None, output: Path) -> Networks:
-    """Those in `weights`, else those already in `output`, else new ones."""
-    if weights or (output / "normals.safetensors").exists():
-        return load_networks(weights or output)
+    if folder := starting_weights(weights, output):
+        return load_networks(folder)
     if STAGES[0] not in stages:
         raise BodycastError(f"This stage builds on earlier ones: train them into {output}, or use --weights.")
     return Networks(sizes)

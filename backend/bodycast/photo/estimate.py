@@ -42,17 +42,20 @@ class Estimate:
 
 
 @torch.inference_mode()
-def estimate(backbone: Backbone, networks: Networks, picture: np.ndarray, mask: np.ndarray) -> Estimate:
-    """From an (H, W, 3) uint8 crop and its mask: the mean of the answers for it and for its mirror image."""
+def estimate(
+    backbone: Backbone, networks: Networks, picture: np.ndarray, mask: np.ndarray, twice: bool = True
+) -> Estimate:
+    """From an (H, W, 3) uint8 crop and its mask. `twice` averages in the answer for its mirror image."""
     device = next(networks.parameters()).device
     inside = torch.tensor(mask, device=device)[None, None].float()
     person = cut_out(torch.tensor(picture, device=device).permute(2, 0, 1)[None] / 255, inside)
-    pictures, masks = torch.cat([person, person.flip(3)]), torch.cat([inside, inside.flip(3)])
+    pictures, masks = (torch.cat([one, one.flip(3)]) if twice else one for one in (person, inside))
     semantics = backbone(pictures)
     normals = networks.normals(pictures, masks, semantics)
     depths, scenes = networks.depth(pictures, masks, normals, semantics)
-    normals[1, 0] *= -1
-    scenes[1, 0] *= -1
-    normals = torch.nn.functional.normalize(normals[:1] + normals[1:].flip(3), dim=1)
-    scene = Scene.from_vector(scenes.mean(0).cpu().numpy())
-    return Estimate(inside, normals, (depths[:1] + depths[1:].flip(3)) / 2, scene)
+    if twice:
+        normals[1, 0] *= -1
+        scenes[1, 0] *= -1
+        normals = torch.nn.functional.normalize(normals[:1] + normals[1:].flip(3), dim=1)
+        depths = (depths[:1] + depths[1:].flip(3)) / 2
+    return Estimate(inside, normals, depths, Scene.from_vector(scenes.mean(0).cpu().numpy()))

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from bodycast.photo import maps
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.networks import DistanceNet
+from bodycast.photo.field import Field
 
 _COARSEST = 128
 """Grids up to this resolution are evaluated everywhere behind the mask."""
@@ -57,7 +57,7 @@ def _limits(estimate: Estimate) -> Tensor:
 
 
 @torch.inference_mode()
-def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) -> Volume:
+def signed_distances(field: Field, estimate: Estimate, resolution: int) -> Volume:
     """`resolution` cells span the crop's height. The grid covers only the person's bounding box."""
     mask, cell = estimate.mask, 2 / resolution
     pixels = estimate.visible_points()[:, :2]
@@ -72,15 +72,13 @@ def signed_distances(network: DistanceNet, estimate: Estimate, resolution: int) 
     )
 
     lattice = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(1, -1, 2)
-    features, surfaces = network.encode(estimate.depths, estimate.normals, mask)
-    features = maps.sample(features, lattice, "bicubic")[0]  # bilinear would show as facets on the back
-    surfaces = maps.sample(surfaces, lattice)[0]
+    rays = field(lattice[0])
     nearest, farthest = maps.sample(_limits(estimate), lattice)[0].T
 
     def distance(index: Tensor) -> Tensor:
         column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
         beyond = torch.maximum(nearest[column] - depth, depth - farthest[column])
-        return network.decode(features[column], surfaces[column], depth).maximum(beyond) / cell
+        return rays(column, depth).maximum(beyond) / cell
 
-    wanted = surfaces[:, 3].view(len(y), len(x)) > 0.02
+    wanted = maps.sample(maps.box(maps.box(mask, 5), 5), lattice).view(len(y), len(x)) > 0.02
     return Volume(refine_grid(distance, wanted, len(z), levels).cpu().numpy(), low, cell)

@@ -1,0 +1,64 @@
+"""Fits the signed distance to one photo's depth, with the losses that train it on many."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor
+
+from bodycast.photo import maps
+from bodycast.photo.agreement import Seen, agreement_losses, trusted
+from bodycast.photo.estimate import Estimate
+from bodycast.photo.field import Field, Rays, decoded
+from bodycast.photo.networks import DistanceNet
+from bodycast.progress import Progress, silent
+
+STEPS = 80
+_RAYS = 2048
+_FEATURE_RATE, _DECODER_RATE = 0.03, 3e-4
+
+
+def refined_field(network: DistanceNet, estimate: Estimate, progress: Progress = silent) -> Field:
+    """Tunes copies of the photo's features and of the decoder, and uses them near the front only."""
+    with torch.no_grad():
+        features, surfaces = network.encode(estimate.depths, estimate.normals, estimate.mask)
+    decoder, tuned = deepcopy(network), features.clone().requires_grad_()
+    weights = [*decoder.hidden.parameters(), *decoder.output.parameters()]
+    optimiser = torch.optim.Adam(
+        [{"params": [tuned], "lr": _FEATURE_RATE}, {"params": weights, "lr": _DECODER_RATE}]
+    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min((step + 1) / 5, 1 - step / STEPS)
+    )
+    field, seen = decoded(decoder, tuned, surfaces), Seen.of(estimate)
+    generator = torch.Generator().manual_seed(0)
+    with torch.enable_grad():
+        for step in range(STEPS):
+            progress("Refining on the photo", step / STEPS)
+            optimiser.zero_grad()
+            torch.stack(list(agreement_losses(field, seen, _RAYS, generator).values())).sum().backward()
+            optimiser.step()
+            schedule.step()
+    return _near_the_front(field, decoded(network, features, surfaces), estimate, seen.reach)
+
+
+def _near_the_front(inner: Field, outer: Field, estimate: Estimate, reach: float) -> Field:
+    """`inner` round the visible surface, fading into `outer`, which alone shapes the body's farther half."""
+    guide = torch.cat([maps.extend(estimate.depths, estimate.mask), trusted(estimate, reach)], 1)
+
+    def field(places: Tensor) -> Rays:
+        tuned, plain = inner(places), outer(places)
+        front, back, cover = maps.sample(guide, places[None])[0].T
+        behind = ((back - front) / 2).clamp(1e-6, 2 * reach)
+
+        def rays(ray: Tensor, z: Tensor) -> Tensor:
+            offset = z - front[ray]
+            share = cover[ray] * (2 - 2 * torch.maximum(offset / behind[ray], -offset / (2 * reach))).clamp(
+                0, 1
+            )
+            distance, near = plain(ray, z), share > 0
+            distance[near] = distance[near].lerp(tuned(ray[near], z[near]), share[near])
+            return distance
+
+        return rays
+
+    return field

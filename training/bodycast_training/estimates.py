@@ -1,0 +1,101 @@
+"""What the frozen normal and depth networks see in each picture, worked out once and kept on disk.
+
+An estimate is stored as a `Sample` without points.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from bodycast.errors import BodycastError
+from bodycast.formats.atomic import replacing
+from bodycast.photo.estimate import Estimate, estimate
+from bodycast.photo.pipeline import Pipeline
+from bodycast.photo.relief import sharpen
+from bodycast.photo.scene import Scene
+from bodycast_training import processes
+from bodycast_training.batches import Batch
+from bodycast_training.photos import Source, find_sources
+from bodycast_training.samples import Sample
+
+T, U = TypeVar("T"), TypeVar("U")
+
+
+def estimate_in(batch: Batch, index: int) -> Estimate:
+    maps = (values[index : index + 1] for values in (batch.mask, batch.normals, batch.depths))
+    return Estimate(*maps, Scene.from_vector(batch.scene[index].cpu().numpy()))  # type: ignore[call-arg]
+
+
+def _shared_out(work: Callable[[T], U], jobs: Sequence[T], title: str) -> list[U]:
+    """Each process does some of the jobs, and all get all the results."""
+    rank, count = processes.rank(), processes.count()
+    done = processes.gather([work(job) for job in tqdm(jobs[rank::count], title, disable=rank > 0)])
+    return [done[number % count][number // count] for number in range(len(jobs))]
+
+
+class Estimates:
+    def __init__(self, pipeline: Pipeline, folder: Path) -> None:
+        self.pipeline, self.folder = pipeline, folder
+        self._networks = hashlib.sha256()
+        for parameter in *pipeline.networks.normals.parameters(), *pipeline.networks.depth.parameters():
+            self._networks.update(parameter.detach().cpu().numpy().tobytes())
+
+    def of_samples(self, files: Sequence[str]) -> list[Path]:
+        return _shared_out(self._of_sample, files, "Synthetic people")
+
+    def of_photos(self, paths: Sequence[Path], report: Path) -> list[Path]:
+        """Those that could not be used are listed in `report`."""
+        results = _shared_out(self._of_source, find_sources(paths), "Photos")
+        files = [self.folder / name for result in results for name in result["files"]]
+        skipped = [line for result in results for line in result["skipped"]]
+        if not processes.rank():
+            with replacing(report) as scratch:
+                scratch.write_text("".join(f"{line}\n" for line in skipped), "utf-8", "backslashreplace")
+            tqdm.write(f"Using {len(files)} pictures. Skipped {len(skipped)}, which {report} lists.")
+        if not files:
+            raise BodycastError(f"None of the photos or videos can be used; {report} says why.")
+        return files
+
+    def _name(self, *files: Path | None) -> str:
+        """Changes when the frozen networks or one of the files do."""
+        digest = self._networks.copy()
+        for file in files:
+            if file and file.exists():
+                digest.update(ascii((file.resolve(), file.stat().st_size, file.stat().st_mtime_ns)).encode())
+        return digest.hexdigest()[:24]
+
+    def _write(self, picture: np.ndarray, mask: np.ndarray, path: Path) -> None:
+        found = sharpen(estimate(self.pipeline.backbone, self.pipeline.networks, picture, mask, twice=False))
+        normals, depths = (m[0].permute(1, 2, 0).cpu().numpy()[mask] for m in (found.normals, found.depths))
+        normals, points = np.rint(127 * normals).astype(np.int8), np.zeros((0, 4), np.float16)
+        Sample(mask, picture[mask], normals, depths.astype(np.float16), points, found.scene.to_vector()).save(
+            path
+        )
+
+    def _of_sample(self, file: str) -> Path:
+        path = self.folder / f"{self._name(Path(file))}.safetensors"
+        if not path.exists():
+            sample = Sample.load(file)
+            self._write(sample.dense(sample.colors), sample.mask, path)
+        return path
+
+    def _of_source(self, source: Source) -> dict[str, list[str]]:
+        record = self.folder / f"{self._name(source.path, source.mask)}.json"
+        if record.exists():
+            return json.loads(record.read_bytes())
+        files: list[str] = []
+        skipped: list[str] = []
+        for photo, mask in source.people(self.pipeline, skipped):
+            crop, inside = self.pipeline.frame(mask)
+            files.append(f"{record.stem}-{len(files)}.safetensors")
+            self._write(crop.take(photo), inside, self.folder / files[-1])
+        result = {"files": files, "skipped": skipped}
+        if files:  # a failure may pass, as when a model could not be downloaded
+            with replacing(record) as scratch:
+                scratch.write_text(json.dumps(result))
+        return result

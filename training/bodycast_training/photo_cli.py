@@ -1,0 +1,131 @@
+"""The `bodycast-train` stages of the photo job."""
+
+import argparse
+import json
+from dataclasses import replace
+from pathlib import Path
+
+from bodycast_training.arguments import add_training_options, positive
+
+_STAGES = {
+    "normals": "train the network that finds normals in a picture",
+    "depth": "train the network that finds depth from a picture and its normals",
+    "sdf": "train the network that finds the solid from depth",
+    "photo": "train all three together, which shares the work of reading each picture",
+}
+
+
+def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+    generate = commands.add_parser("generate", help="render synthetic people")
+    stages = [commands.add_parser(name, help=text) for name, text in _STAGES.items()]
+    adapt = commands.add_parser("adapt", help="improve the solid on your own photos and videos, unlabelled")
+    ablate = commands.add_parser("ablate", help="compare inputs and losses for the solid, at equal budgets")
+    evaluate = commands.add_parser("evaluate", help="measure weights on held-out people and real photos")
+
+    generate.add_argument("assets", type=Path, nargs="+", help="folders of avatars, scans, clips and skies")
+    generate.add_argument("--count", type=positive, default=9000, help="pictures (default: %(default)s)")
+    generate.add_argument("--workers", type=positive, help="processes (default: one per core)")
+    generate.add_argument("--seed", type=int, default=0)
+    generate.set_defaults(run=_generate)
+    for command in generate, *stages, adapt, ablate:
+        command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
+    for command in generate, *stages:
+        command.add_argument("--preset", choices=["cpu", "gpu", "paper", "tiny"], default="cpu")
+    for command in *stages, adapt, ablate:
+        command.add_argument("data", type=Path, help="the folder that `generate` wrote")
+        add_training_options(command)
+    for command in stages:
+        command.add_argument("--weights", type=Path, help="start from this folder's weights")
+        command.add_argument(
+            "--compile", action="store_true", help="use torch.compile, which needs a compiler"
+        )
+        command.set_defaults(run=_supervise)
+    for command in adapt, ablate:
+        command.add_argument("photos", type=Path, nargs="+", help="photos, videos, or folders of them")
+        command.add_argument(
+            "--weights", type=Path, help="default: those in the output, else the shipped ones"
+        )
+        command.add_argument(
+            "--samples", type=positive, default=1000, help="synthetic pictures to use (default: %(default)s)"
+        )
+        command.set_defaults(run=_self_supervise)
+    ablate.add_argument("--test-photos", type=Path, nargs="+", required=True, help="never trained on")
+
+    evaluate.add_argument("assets", type=Path, nargs="*", help="the folders given to `generate`")
+    evaluate.add_argument("--people", type=positive, default=40, help="default: %(default)s")
+    evaluate.add_argument("--depth-photos", type=Path, help="folder of N_img_resize.jpg and N_depth.npy")
+    evaluate.add_argument(
+        "--photos", type=Path, nargs="+", default=[], help="photos that were not trained on"
+    )
+    evaluate.add_argument("--refine", action="store_true", help="as `bodycast reconstruct --refine`")
+    evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
+    evaluate.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
+    evaluate.set_defaults(run=_evaluate)
+
+
+# Imports wait so that --help is quick, and rendering workers do not load torch.
+
+
+def _generate(args: argparse.Namespace) -> None:
+    from bodycast_training.generate import generate
+    from bodycast_training.presets import PRESETS
+
+    generate(args.assets, args.output, args.count, PRESETS[args.preset].sizes.crop, args.seed, args.workers)
+
+
+def _supervise(args: argparse.Namespace) -> None:
+    import torch
+
+    from bodycast_training import processes
+    from bodycast_training.presets import PRESETS
+    from bodycast_training.stages import STAGES, Supervision, initial_networks
+    from bodycast_training.trainer import train
+
+    preset = PRESETS[args.preset]
+    preset = replace(preset, schedule=preset.schedule.overridden(args))
+    stages = STAGES if args.stage == "photo" else [args.stage]
+    with processes.joined(args.device) as device:
+        torch.manual_seed(args.seed)
+        networks = initial_networks(stages, preset.sizes, args.weights, args.output).to(device)
+        train(Supervision(networks, stages, args.data, preset, args.compile), preset.schedule, args.output)
+
+
+def _self_supervise(args: argparse.Namespace) -> None:
+    from bodycast.photo.pipeline import Pipeline
+    from bodycast_training import processes
+    from bodycast_training.ablation import ablate
+    from bodycast_training.adaptation import adapt
+    from bodycast_training.presets import preset_of
+    from bodycast_training.stages import starting_weights
+
+    with processes.joined(args.device) as device:
+        pipeline = Pipeline(starting_weights(args.weights, args.output), device)
+        usual = replace(preset_of(pipeline.networks.sizes).schedule, steps=1000, batch=2)
+        if args.stage == "adapt":
+            schedule = replace(usual, learning_rate=usual.learning_rate / 10).overridden(args)
+            adapt(pipeline, args.data, args.photos, args.samples, schedule, args.output)
+        else:
+            schedule = usual.overridden(args)
+            report = ablate(
+                pipeline, args.data, args.photos, args.test_photos, args.samples, schedule, args.output
+            )
+            if not processes.rank():
+                print(json.dumps(report, indent=2))
+
+
+def _evaluate(args: argparse.Namespace) -> None:
+    from bodycast.devices import choose_device
+    from bodycast.errors import BodycastError
+    from bodycast.photo.pipeline import Pipeline
+    from bodycast_training import evaluate
+
+    if not (args.assets or args.depth_photos or args.photos):
+        raise BodycastError("There is nothing to measure on: name asset folders, --photos or --depth-photos.")
+    pipeline, report = Pipeline(args.weights, choose_device(args.device)), {}
+    if args.depth_photos:
+        report["real_depth"] = evaluate.real_depth_scores(pipeline, args.depth_photos)
+    if args.photos:
+        report["photos"] = evaluate.photo_scores(pipeline, args.photos, args.refine)
+    if args.assets:
+        report |= evaluate.held_out_scores(pipeline, args.assets, args.people, args.refine)
+    print(json.dumps(report, indent=2))
