@@ -65,13 +65,15 @@ def _place(scene: bpy.types.Scene, camera: Any, background: Any, view: Arrays) -
 def _play(scene: bpy.types.Scene, user: Any, view: Arrays) -> None:
     """Blender shows one picture for each scene frame, so a driver on the offset makes up the difference."""
     start, pace, count = scene.frame_start, float(view["rates"]) / scene_rate(scene), int(view["counts"])
-    user.frame_start, user.frame_duration, user.use_auto_refresh = start, math.ceil(count / pace), True
+    late = float(view["offsets"] * view["rates"])
+    user.frame_start, user.use_auto_refresh = start, True
+    user.frame_duration = max(math.ceil((count + late) / pace), 1)
     first, step = int(view["firsts"]), int(view["steps"])
     user.frame_offset = first - 1
-    if step != 1 or not math.isclose(pace, 1, rel_tol=1e-6):
+    if step != 1 or round(late) or not math.isclose(pace, 1, rel_tol=1e-6):
         # Simple enough for Blender to evaluate with scripts turned off.
         elapsed = f"max(floor(frame) - {start}, 0)"
-        wanted = f"{first} + {step} * min(round({elapsed} * {pace:.9f}), {count - 1})"
+        wanted = f"{first} + {step} * min(max(round({elapsed} * {pace:.9f} - ({late:.3f})), 0), {count - 1})"
         user.driver_add(
             "frame_offset"
         ).driver.expression = f"{wanted} - min({elapsed} + 1, {user.frame_duration})"

@@ -11,16 +11,14 @@ from bpy.props import BoolProperty, CollectionProperty, StringProperty
 from .backend import BackendError
 from .calibration import read_cameras
 from .job import Arrays, Job
-from .operators import JobOperator, Outcome, open_backend
-from .settings import PATH_FLAGS, FitOptions, absolute, draw_options
+from .operators import JobOperator, open_backend
+from .settings import PATH_FLAGS, FitOptions, absolute, draw_options, optional, preferences
 from .status import Message
 from .take import add_take
 
-_NO_CALIBRATION = "Choose a calibration file, or tick Scene Cameras."
-
 
 class BODYCAST_OT_fit(FitOptions, JobOperator):
-    """Turn footage from calibrated cameras into a rigged, animated body.
+    """Turn footage from fixed cameras into a rigged, animated body.
     Select a video or still for each camera, or open the folder that holds a folder for each"""
 
     bl_idname = "bodycast.fit"
@@ -33,33 +31,34 @@ class BODYCAST_OT_fit(FitOptions, JobOperator):
     filter_folder: BoolProperty(default=True, options={"HIDDEN"})
 
     def draw(self, context: bpy.types.Context) -> None:
-        draw_options(self.layout, self, ("person", "everybody", "height", "fps", "skeleton"))
-
-    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Outcome:
-        if not (self.calibration or self.scene_cameras):
-            return self.tell(context, [("ERROR", _NO_CALIBRATION)])
-        return super().invoke(context, event)
+        draw_options(
+            self.layout,
+            self,
+            ("person", "everybody", "height", "first_frame", "last_frame", "smoothing", "fps", "skeleton"),
+        )
 
     def has_files(self) -> bool:
         return bool(self.directory)
 
     def start(self, context: bpy.types.Context) -> Job:
-        if not (self.calibration or self.scene_cameras):
-            raise BackendError(_NO_CALIBRATION)
         self._footage = self._chosen_footage()
         self._used = read_cameras(context) if self.scene_cameras else {}
         arguments: dict[str, Any] = {
             "cameras": [str(path) for path in self._footage],
             "people": "all" if self.everybody else self.person,
             "height": round(self.height, 4) or None,
-            "body": absolute(self.body) if self.body else None,
+            "body": optional(self.body),
+            "frames": (self.first_frame, None if self.last_frame < 0 else self.last_frame),
+            "smoothing": self.smoothing,
+            "save_calibration": optional(self.save_calibration),
+            "weights": optional(preferences(context).weights),
             "fps": round(self.fps, 4) or None,
             "skeleton": None if self.skeleton == "auto" else self.skeleton,
         }
         if self._used:
             arguments["scene_cameras"] = list(self._used.values())
         else:
-            arguments["calibration"] = absolute(self.calibration)
+            arguments["calibration"] = optional(self.calibration)
         return Job(open_backend(context), "fit", arguments)
 
     def finish(self, context: bpy.types.Context, arrays: Arrays) -> list[Message]:

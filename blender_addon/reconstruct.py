@@ -11,7 +11,7 @@ from .backend import BackendError
 from .job import Arrays, Job
 from .operators import JobOperator, open_backend
 from .scene import add_person
-from .settings import PATH_FLAGS, PhotoOptions, absolute, draw_options
+from .settings import PATH_FLAGS, PhotoOptions, absolute, draw_options, optional, preferences
 from .status import Message
 
 
@@ -27,7 +27,7 @@ class BODYCAST_OT_reconstruct(PhotoOptions, JobOperator):
 
     def draw(self, context: bpy.types.Context) -> None:
         # No mask here: its field would need a file browser inside the file browser.
-        draw_options(self.layout, self, ("height", "resolution", "person"))
+        draw_options(self.layout, self, ("height", "resolution", "person", "refine"))
 
     def has_files(self) -> bool:
         return bool(self.filepath)
@@ -40,7 +40,9 @@ class BODYCAST_OT_reconstruct(PhotoOptions, JobOperator):
             "height": round(self.height, 4) or None,
             "resolution": self.resolution,
             "person": self.person,
-            "mask": absolute(self.mask) if self.mask else None,
+            "mask": optional(self.mask),
+            "refine": self.refine,
+            "weights": optional(preferences(context).weights),
         }
         return Job(open_backend(context), "reconstruct", arguments)
 

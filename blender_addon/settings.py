@@ -35,8 +35,15 @@ class BodycastPreferences(bpy.types.AddonPreferences):
         subtype="FILE_PATH",
     )
 
+    weights: StringProperty(
+        name="Weights",
+        description="Optional folder that bodycast-train wrote, in place of the shipped weights",
+        subtype="DIR_PATH",
+    )
+
     def draw(self, context: bpy.types.Context) -> None:
         self.layout.prop(self, "backend_python")
+        self.layout.prop(self, "weights")
 
 
 class PhotoOptions:
@@ -65,13 +72,18 @@ class PhotoOptions:
         subtype="FILE_PATH",
         options=PATH_FLAGS,
     )
+    refine: BoolProperty(
+        name="Refine",
+        description="Adapt the model to this photo, so that the front follows it more closely. Takes longer",
+        options={"SKIP_SAVE"},
+    )
 
 
 class FitOptions:
     calibration: StringProperty(
         name="Calibration",
-        description="The cameras' calibration, from Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, "
-        "COLMAP, Qualisys, Vicon or Panoptic",
+        description="Optional calibration from Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, "
+        "COLMAP, Qualisys, Vicon or Panoptic. Without one, the cameras are found from the person",
         subtype="FILE_PATH",
         options=PATH_FLAGS,
     )
@@ -91,6 +103,27 @@ class FitOptions:
     )
     everybody: BoolProperty(name="Everybody", description="Make a rig for each person", options={"SKIP_SAVE"})
     height: _HEIGHT
+    first_frame: IntProperty(
+        name="First Frame",
+        description="Of the first camera's footage, counting from 0",
+        min=0,
+        options={"SKIP_SAVE"},
+    )
+    last_frame: IntProperty(
+        name="Last Frame",
+        description="Of the first camera's footage, counting from 0. -1 is its end",
+        default=-1,
+        min=-1,
+        options={"SKIP_SAVE"},
+    )
+    smoothing: FloatProperty(
+        name="Smoothing",
+        description="Higher is calmer, lower follows each frame more closely",
+        default=1.0,
+        soft_min=0.0,
+        soft_max=10.0,
+        options={"SKIP_SAVE"},
+    )
     body: StringProperty(
         name="Body",
         description="Optional official SMPL .pkl, or SMPL-H or SMPL-X .npz, in place of the open body",
@@ -116,6 +149,12 @@ class FitOptions:
             ("halpe26", "Halpe 26", "Pose2Sim's default"),
         ],
         options={"SKIP_SAVE"},
+    )
+    save_calibration: StringProperty(
+        name="Save Cameras",
+        description="Optional .toml file to write the cameras to, for later takes or for Pose2Sim",
+        subtype="FILE_PATH",
+        options=PATH_FLAGS,
     )
 
 
@@ -150,6 +189,10 @@ def backend_python(context: bpy.types.Context) -> str:
             f"There is no Python program at {python}: correct Backend Python in the preferences."
         )
     return python
+
+
+def optional(path: str) -> str | None:
+    return absolute(path) if path else None
 
 
 def absolute(path: str) -> str:

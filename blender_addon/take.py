@@ -41,7 +41,7 @@ def add_take(
             # The backend levels a world that does not seem to have Z up, but the scene's cameras stay put.
             back = used[views[0]["names"].item()]["placement"] @ world_to_camera(views[0])
             rig.matrix_world = in_scene_units(scene, back.round(6))
-        messages.append(("INFO", _summary(rig.name, frames, cameras["names"], person["residuals"])))
+        messages.append(("INFO", _summary(rig.name, frames, cameras, person["residuals"])))
         last = max(last, frames[-1])
     if (end := math.floor(last + 1e-3)) > scene.frame_end:
         messages.append(
@@ -55,10 +55,11 @@ def _group(arrays: Arrays, prefix: str) -> Arrays:
     return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
 
 
-def _summary(name: str, frames: np.ndarray, cameras: np.ndarray, residuals: np.ndarray) -> str:
+def _summary(name: str, frames: np.ndarray, cameras: Arrays, residuals: np.ndarray) -> str:
     rows = (
-        f"{camera}: {pixels:.1f} px" if np.isfinite(pixels) else f"{camera}: not seen"
-        for camera, pixels in zip(cameras, residuals, strict=True)
+        (f"{camera}: {pixels:.1f} px" if np.isfinite(pixels) else f"{camera}: not used")
+        + (f", starts at {offset:+.2f} s" if offset else "")
+        for camera, offset, pixels in zip(cameras["names"], cameras["offsets"], residuals, strict=True)
     )
     return "\n".join(
         [f"Added {name}, frames {frames[0]:.0f} to {frames[-1]:.0f}.", "Median residuals:", *rows]

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,3 +23,12 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BODYCAST_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def demo_files(tmp_path_factory, private_cache):
+    """What `bodycast demo` printed. Afterwards its clips' keypoints are cached."""
+    folder, command = tmp_path_factory.mktemp("demo"), [sys.executable, "-m", "bodycast", "demo"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    return [folder / line for line in result.stdout.splitlines()]

@@ -35,12 +35,8 @@ def load_solid(path):
     return mesh
 
 
-def test_the_demo_makes_a_person_and_a_preview(tmp_path):
-    result = subprocess.run(
-        [sys.executable, "-m", "bodycast", "demo"], cwd=tmp_path, capture_output=True, text=True
-    )
-    assert (result.returncode, result.stderr) == (0, "")
-    mesh_path, preview = (tmp_path / line for line in result.stdout.splitlines())
+def test_the_demo_makes_a_person_and_a_preview(demo_files):
+    mesh_path, preview = demo_files[:2]
     mesh = load_solid(mesh_path)
     height = mesh.extents[1]
     width, _, depth = np.ptp(mesh.vertices[np.abs(mesh.vertices[:, 1] - 0.79 * height) < 0.02], axis=0)

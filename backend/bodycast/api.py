@@ -1,6 +1,5 @@
 """The Python API, which the command line and Blender's backend process both call."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,7 +13,8 @@ if TYPE_CHECKING:
 
 RESOLUTIONS = 32, 1024
 HEIGHTS = 0.3, 3.0
-CAMERAS, RATES, USUAL_FPS = (2, 64), (0.1, 2000), 30.0
+RATES = 0.1, 2000
+MOST_CAMERAS, MOST_SMOOTHING = 64, 100
 
 
 def reconstruct(
@@ -26,6 +26,7 @@ def reconstruct(
     mask: str | Path | None = None,
     depth: str | Path | None = None,
     person: int = 1,
+    refine: bool = False,
     device: str | None = None,
     weights: str | Path | None = None,
     progress: Progress = silent,
@@ -39,6 +40,7 @@ def reconstruct(
         mask: A picture that is white on the person, used instead of looking for one.
         depth: Measured depth, the size of the photo: .npy or .exr in metres, or 16-bit PNG in millimetres.
         person: Which person, counting from the largest.
+        refine: Adapt the model to this photo first, so that the front follows it more closely.
         device: A torch device. The default is CUDA, then MPS, then the CPU.
         weights: A folder that `bodycast-train` wrote.
         progress: Called with the current stage and the finished share.
@@ -76,7 +78,9 @@ def reconstruct(
         from bodycast.detect.people import person_mask
 
         silhouette = person_mask(picture, person, where, part_of(progress, 0.15, 0.45))
-    mesh = pipeline(picture.rgb, silhouette, resolution, height, measured, part_of(progress, 0.45, 0.97))
+    mesh = pipeline(
+        picture.rgb, silhouette, resolution, height, measured, part_of(progress, 0.45, 0.97), refine
+    )
     if output is not None:
         progress("Writing the mesh", 0.97)
         write_mesh(mesh, output)
@@ -95,24 +99,32 @@ def fit(
     fps: float | None = None,
     skeleton: str | None = None,
     image_size: tuple[int, int] | None = None,
+    frames: tuple[int, int | None] = (0, None),
+    smoothing: float = 1.0,
     overlay: str | Path | None = None,
+    save_calibration: str | Path | None = None,
     device: str | None = None,
     weights: str | Path | None = None,
     progress: Progress = silent,
 ) -> "Take | list[Take]":
-    """A body that moves as the person in several cameras' footage does. A list if `people` is "all".
+    """A body that moves as the person in the cameras' footage does. A list if `people` is "all".
 
     Args:
         cameras: For each camera a video, a folder of frames, one still, or a folder of OpenPose JSON.
         output: A .npz, .glb or .bvh file to write. For everybody, the names end in _1, _2 and so on.
-        calibration: A file or folder in one of the formats of docs/calibration.md.
+        calibration: A file or folder in one of the formats of docs/calibration.md. Without one, the
+            cameras are found from the person.
         people: Which person, counting from the largest, or "all".
         body: An official SMPL, SMPL-H or SMPL-X file, used instead of the open body.
         height: Metres when standing straight. With everybody, it is the first person's.
         fps: The first camera's real frame rate. The default is the video's, else 30.
         skeleton: Of OpenPose JSON: "body25", "body25b", "coco17" or "halpe26". Recognised if not given.
         image_size: Width and height of the pictures behind OpenPose JSON, if not the calibration's.
+        frames: The first and last frame to fit, in the first camera's footage, from 0.
+        smoothing: Above 1 is calmer, and below 1 follows each frame more closely.
         overlay: An .mp4 file to write, which shows the bodies over the footage.
+        save_calibration: A .toml file to write the cameras to. Cameras that were found from the person go
+            beside `output` by default, in a file whose name ends in _cameras.toml.
         device: Only checked: the fit runs on the CPU.
         weights: A folder that `bodycast-train motion` wrote.
         progress: Called with the current stage and the finished share.
@@ -122,47 +134,40 @@ def fit(
     """
     paths = [Path(path) for path in ([cameras] if isinstance(cameras, str | Path) else cameras)]
     _check_height(height)
-    if not CAMERAS[0] <= len(paths) <= CAMERAS[1]:
-        raise BodycastError(f"A fit needs from {CAMERAS[0]} to {CAMERAS[1]} cameras, not {len(paths)}.")
-    if calibration is None:
-        raise BodycastError("A fit needs the cameras' calibration.")
+    if not 1 <= len(paths) <= MOST_CAMERAS:
+        raise BodycastError(f"A fit needs from 1 to {MOST_CAMERAS} cameras, not {len(paths)}.")
     if people != "all" and not (isinstance(people, int) and people >= 1):
         raise BodycastError("People are numbered from 1, largest first.")
     if fps is not None and not RATES[0] <= fps <= RATES[1]:
         raise BodycastError(f"The frame rate must be between {RATES[0]} and {RATES[1]}, not {fps}.")
     if image_size is not None and min(image_size) < 1:
         raise BodycastError("The image size must be positive.")
+    if frames[0] < 0 or (frames[1] is not None and frames[1] < frames[0]):
+        raise BodycastError("The frame range must start at 0 or later, and not end before it starts.")
+    if not 0 <= smoothing <= MOST_SMOOTHING:
+        raise BodycastError(f"The smoothing must be between 0 and {MOST_SMOOTHING}, not {smoothing}.")
 
-    from bodycast.formats.atomic import check_writable
     from bodycast.formats.bodies import read_body
-    from bodycast.formats.calibration import match_cameras, read_calibration
+    from bodycast.formats.calibration import match_cameras, read_calibration, write_calibration
     from bodycast.formats.takes import check_take_path, write_take
-    from bodycast.motion.pipeline import fit_takes, turn_to_fit
+    from bodycast.motion.arranging import Shot
+    from bodycast.motion.capture import Wishes, capture
     from bodycast.motion.recording import Recording
     from bodycast.motion.weights import load_learned
 
     progress("Reading the cameras", 0.0)
+    rig, recording = None if calibration is None else read_calibration(calibration), Recording.open(paths)
     if output is not None:
         check_take_path(output)
-    rig, recording = read_calibration(calibration), Recording.open(paths)
+        if save_calibration is None and len(paths) > 1 and not (rig and rig.posed):
+            save_calibration = cameras_path(output)
+    if overlay is not None and not recording.footage:
+        raise BodycastError("An overlay needs footage, and these cameras have only keypoints.")
+    for written, suffix in (output, ""), (overlay, ".mp4"), (save_calibration, ".toml"):
+        if written is not None:
+            _check_output(Path(written), suffix, [*paths, body, rig and rig.path])
     sizes = recording.sizes(image_size and (image_size[0], image_size[1]))
-    matched = match_cameras(rig, paths, sizes)
-    if overlay is not None:
-        if Path(overlay).suffix.lower() != ".mp4" or not recording.footage:
-            raise BodycastError(
-                "An overlay needs footage rather than keypoints, and a name that ends in .mp4."
-            )
-        check_writable(overlay)
-    for written in output, overlay:
-        for read in *paths, body:
-            if (
-                written
-                and read
-                and Path(written).exists()
-                and Path(read).exists()
-                and Path(written).samefile(read)
-            ):
-                raise BodycastError(f"Cannot write {written}: it is one of the inputs.")
+    matched = match_cameras(rig, paths, sizes) if rig else [None] * len(paths)
     model, learned = read_body(body), load_learned(weights)
     if device not in (None, "cpu"):
         from bodycast.devices import choose_device
@@ -170,31 +175,28 @@ def fit(
         choose_device(device)
 
     seen, fitted = (0.8 if recording.footage else 0.3), (0.9 if overlay else 0.99)
-    views = recording.sightings(skeleton, learned.reader, part_of(progress, 0.0, seen))
-    if not (fps or recording.fps) and views[0].count > 1:
-        logging.getLogger(__name__).warning(
-            f"The footage has no frame rate, so {USUAL_FPS:g} fps was assumed."
-        )
-    takes = fit_takes(
-        turn_to_fit(matched, sizes, views),
-        views,
-        fps or recording.fps or USUAL_FPS,
-        model,
-        learned,
-        rig.units,
-        None if people == "all" else people,
-        height,
-        part_of(progress, seen, fitted),
-    )
+    views = recording.sightings(skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor)
+    shots = list(map(Shot, views, recording.footage or [None] * len(paths), sizes, matched))
+    wishes = Wishes(None if people == "all" else people, height, fps, frames, smoothing)
+    takes, shots = capture(shots, rig, model, learned, wishes, part_of(progress, seen, fitted))
     if output is not None:
         for take, path in zip(takes, take_paths(output, people, len(takes)), strict=True):
             write_take(take, path)
+    if save_calibration is not None:
+        write_calibration(takes[0].cameras, save_calibration)
     if overlay is not None:
         from bodycast.motion.overlay import write_overlay
 
-        write_overlay(takes, recording.footage, Path(overlay), part_of(progress, fitted, 1.0))
+        footage = [shot.footage for shot in shots if shot.footage]
+        write_overlay(
+            takes, footage, Path(overlay), part_of(progress, fitted, 1.0), takes[0].offsets.tolist()
+        )
     progress("Done", 1.0)
     return takes if people == "all" else takes[0]
+
+
+def cameras_path(output: str | Path) -> Path:
+    return Path(output).with_name(f"{Path(output).stem}_cameras.toml")
 
 
 def take_paths(output: str | Path, people: int | str, count: int) -> list[Path]:
@@ -205,3 +207,13 @@ def take_paths(output: str | Path, people: int | str, count: int) -> list[Path]:
 def _check_height(height: float | None) -> None:
     if height is not None and not HEIGHTS[0] <= height <= HEIGHTS[1]:
         raise BodycastError(f"The height must be between {HEIGHTS[0]} and {HEIGHTS[1]} metres, not {height}.")
+
+
+def _check_output(path: Path, suffix: str, inputs: Sequence[str | Path | None]) -> None:
+    from bodycast.formats.atomic import check_writable
+
+    if not path.name.lower().endswith(suffix):
+        raise BodycastError(f"Cannot write {path}: the name must end in {suffix}.")
+    check_writable(path)
+    if path.exists() and any(each and Path(each).exists() and path.samefile(each) for each in inputs):
+        raise BodycastError(f"Cannot write {path}: it is one of the inputs.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import bodycast
-from bodycast.api import fit, reconstruct, take_paths
+from bodycast.api import cameras_path, fit, reconstruct, take_paths
 from bodycast.errors import BodycastError
 from bodycast.progress import Progress
 
@@ -21,7 +21,7 @@ _FORMATS = "glb", "obj", "ply", "stl"
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bodycast", description=bodycast.__doc__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    demo = commands.add_parser("demo", help="reconstruct a bundled picture, and draw a preview")
+    demo = commands.add_parser("demo", help="reconstruct a bundled picture, and fit bundled footage")
     demo.add_argument(
         "-o", "--output", type=Path, default="bodycast-demo", help="folder (default: %(default)s)"
     )
@@ -38,10 +38,11 @@ def _parser() -> argparse.ArgumentParser:
     job.add_argument("--mask", type=Path, metavar="FILE", help="a picture that is white on the person")
     job.add_argument("--depth", type=Path, metavar="FILE", help=".npy or .exr in metres, or 16-bit PNG in mm")
     job.add_argument("--person", type=int, default=1, metavar="K", help="who, from the largest (default: 1)")
+    job.add_argument("--refine", action="store_true", help="adapt the model to the photo; takes longer")
     job.add_argument("--weights", type=Path, metavar="DIR", help="a folder that bodycast-train wrote")
     for command in demo, job:
         command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
-    _add_fit(commands.add_parser("fit", help="turn several cameras' footage into an animated body"))
+    _add_fit(commands.add_parser("fit", help="turn cameras' footage into an animated body"))
     return parser
 
 
@@ -53,6 +54,10 @@ def _add_fit(job: argparse.ArgumentParser) -> None:
         width, height = map(int, text.lower().split("x"))
         return width, height
 
+    def span(text: str) -> tuple[int, int | None]:
+        first, last = text.split("-")
+        return int(first or 0), int(last) if last else None
+
     add = job.add_argument
     add(
         "cameras",
@@ -61,7 +66,7 @@ def _add_fit(job: argparse.ArgumentParser) -> None:
         help="a video, a still, or a folder of frames or OpenPose JSON",
     )
     add("-o", "--output", required=True, metavar="OUT", help="a .npz, .glb or .bvh file")
-    add("--calibration", metavar="PATH", help="the cameras' calibration file or folder")
+    add("--calibration", metavar="PATH", help="the cameras' calibration (default: found from the person)")
     add("--people", type=people, default=1, metavar="K|all", help="who, from the largest (default: 1)")
     add("--body", metavar="FILE", help="your official SMPL, SMPL-H or SMPL-X file (default: the open body)")
     add("--height", type=float, metavar="M", help="standing height in metres (default: measured)")
@@ -70,6 +75,19 @@ def _add_fit(job: argparse.ArgumentParser) -> None:
         "--skeleton", metavar="NAME", help="of JSON: body25, body25b, coco17 or halpe26 (default: recognised)"
     )
     add("--image-size", type=size, metavar="WxH", help="of the pictures behind JSON (default: as calibrated)")
+    add(
+        "--frames",
+        type=span,
+        default=(0, None),
+        metavar="A-B",
+        help="of the first camera, from 0 (default: all)",
+    )
+    add("--smoothing", type=float, default=1, metavar="X", help="higher is calmer (default: 1)")
+    add(
+        "--save-calibration",
+        metavar="FILE",
+        help="write the cameras to this .toml (default: beside OUT if found)",
+    )
     add("--overlay", metavar="FILE", help="also write an .mp4 of the body over the footage")
     add("--weights", metavar="DIR", help="a folder that bodycast-train wrote")
     add("--device", help="only checked: the fit runs on the CPU")
@@ -109,7 +127,7 @@ def _reconstruct(args: argparse.Namespace) -> int:
     """A photo that fails does not stop the others."""
     if len(args.photos) > 1 and (args.mask or args.depth):
         raise BodycastError("--mask and --depth belong to one photo, so give only one.")
-    names = "height", "resolution", "mask", "depth", "person", "device", "weights"
+    names = "height", "resolution", "mask", "depth", "person", "refine", "device", "weights"
     options = {name: getattr(args, name) for name in names}
     status = 0
     for photo, output in zip(args.photos, output_paths(args.photos, args.output, args.format), strict=True):
@@ -132,10 +150,12 @@ def _fit(args: argparse.Namespace) -> int:
     takes = result if isinstance(result, list) else [result]
     for take, path in zip(takes, take_paths(args.output, args.people, len(takes)), strict=True):
         print(f"{path}: {len(take.frames)} frames at {take.fps:g} fps, {take.height:.2f} m tall")
-        for camera, residual in zip(take.cameras, take.residuals, strict=True):
-            print(
-                f"  {camera.name}: " + (f"median residual {residual:.1f} px" if residual >= 0 else "not used")
-            )
+        for camera, residual, offset in zip(take.cameras, take.residuals, take.offsets, strict=True):
+            fitted = f"median residual {residual:.1f} px" if residual >= 0 else "does not show the person"
+            print(f"  {camera.name}: {fitted}" + (f", starts at {offset:+.3f} s" if offset else ""))
+    found = not args.calibration and len(args.cameras) > 1
+    if args.save_calibration or found:
+        print(args.save_calibration or cameras_path(args.output))
     if args.overlay:
         print(args.overlay)
     return 0

@@ -1,22 +1,26 @@
-"""The first thing to run: a bundled picture becomes a mesh and a preview."""
+"""The first thing to run: a bundled picture becomes a mesh, and three phone clips an animation."""
 
 from pathlib import Path
 
 from PIL import Image
 
-from bodycast.api import reconstruct
+from bodycast.api import cameras_path, fit, reconstruct
 from bodycast.formats.atomic import replacing
 from bodycast.formats.pictures import read_photo
 from bodycast.preview import sheet
-from bodycast.progress import Progress
+from bodycast.progress import Progress, part_of
 
 PHOTO = Path(__file__).with_name("demo.png")
+CLIPS = [PHOTO.with_name(f"demo_{name}.mp4") for name in ("front", "left", "right")]
+"""Rendered, uncalibrated, and started at different moments."""
 
 
-def demo(folder: Path, device: str | None, progress: Progress) -> tuple[Path, Path]:
-    """Returns the mesh and the preview that it wrote."""
+def demo(folder: Path, device: str | None, progress: Progress) -> list[Path]:
+    """Returns the files that it wrote."""
     mesh_path, preview_path = folder / "person.glb", folder / "preview.png"
-    mesh = reconstruct(PHOTO, mesh_path, device=device, progress=progress)
+    mesh = reconstruct(PHOTO, mesh_path, device=device, progress=part_of(progress, 0.0, 0.5))
     with replacing(preview_path) as scratch:
         Image.fromarray(sheet(read_photo(PHOTO).rgb, mesh)).save(scratch)
-    return mesh_path, preview_path
+    take_path, overlay_path = folder / "motion.glb", folder / "motion.mp4"
+    fit(CLIPS, take_path, overlay=overlay_path, progress=part_of(progress, 0.5, 1.0))
+    return [mesh_path, preview_path, take_path, overlay_path, cameras_path(take_path)]

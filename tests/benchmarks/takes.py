@@ -24,7 +24,7 @@ def waving(body, count):
     poses = np.sin(frames[:, None, None] / 20 + np.arange(72).reshape(24, 3))
     cameras = (Camera("cam", (1080, 1920), np.diag([1e3, 1e3, 1]), np.zeros(8), np.eye(3), np.zeros(3)),) * 4
     footage = (Path("cam.json"),) * 4
-    return Take(body, np.zeros(16), poses, poses[:, 0], frames, 60, cameras, footage, np.ones(4))
+    return Take(body, np.zeros(16), poses, poses[:, 0], frames, 60, cameras, footage, np.ones(4), np.zeros(4))
 
 
 def seconds(function, *arguments):

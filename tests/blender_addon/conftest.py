@@ -99,7 +99,16 @@ def make_take(bodies, tmp_path):
         footage = tuple(tmp_path / f"cam{number}.json" for number in (1, 2, 3))
         shape = random.normal(0, 0.7, bodies[body].shape_dirs.shape[2])
         return Take(
-            bodies[body], shape, poses, trans, frames, fps, cameras, footage, np.array([3.14, 8, np.nan])
+            bodies[body],
+            shape,
+            poses,
+            trans,
+            frames,
+            fps,
+            cameras,
+            footage,
+            np.array([3.14, 8, np.nan]),
+            np.zeros(3),
         )
 
     return make_take

@@ -138,6 +138,13 @@ def test_footage_plays_at_the_speed_of_the_body(bpy, make_take, add_takes, tmp_p
     assert background.scale == pytest.approx(9 / 16 if stored_sideways else 1, abs=0.003)
 
 
+def test_footage_that_started_late_or_early_is_shifted(bpy, make_take, add_takes, tmp_path):
+    footage = tuple(write_video(tmp_path / f"cam{n}.mp4", 24, 30) for n in (1, 2, 3))
+    add_takes(replace(make_take(fps=24.0), footage=footage, offsets=np.array([0, 0.5, -0.25])))
+    assert list(shown_frames(bpy, "cam_02", [1, 13, 20, 42])) == [1, 1, 8, 30]
+    assert list(shown_frames(bpy, "cam_03", [1, 20, 42])) == [7, 26, 30]
+
+
 def test_a_fit_from_the_scenes_cameras_shows_its_footage_there(
     bpy, addon, make_take, add_takes, posed, tmp_path
 ):

@@ -60,7 +60,7 @@ def test_mistakes_are_sentences_and_add_nothing(bpy, addon, take, tmp_path):
     shoot = tmp_path / "Zoë's shoot"
     good = {"directory": str(shoot), "calibration": str(shoot / "calibration/rig.toml")}
     for mistake, sentence in [
-        ({"calibration": ""}, "Choose a calibration file, or tick Scene Cameras"),
+        ({"first_frame": 5, "last_frame": 2}, "The frame range"),
         ({"directory": ""}, "Choose the footage"),
         ({"directory": str(tmp_path / "gone")}, "Cannot read .*gone: No such file"),
         ({"directory": str(shoot / "cam1_json")}, "holds no videos, stills or folders"),

@@ -35,7 +35,16 @@ def take(folder):
     poses, trans = tumbling((0, 0, 1), 0), FRAMES[:, None] * (0.01, 0.02, 0)
     footage = folder / "左.mp4", folder / "b"
     return Take(
-        read_body(), np.linspace(-1, 1, 16), poses, trans, FRAMES, 59.94, cameras, footage, np.ones(2)
+        read_body(),
+        np.linspace(-1, 1, 16),
+        poses,
+        trans,
+        FRAMES,
+        59.94,
+        cameras,
+        footage,
+        np.ones(2),
+        np.zeros(2),
     )
 
 

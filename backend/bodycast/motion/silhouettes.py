@@ -18,7 +18,7 @@ CLOTHES = 0.006
 """Metres by which a silhouette usually stands off the skin."""
 LOOSE, TIGHT = 0.015, 0.03
 """Gaps beyond which the outline is taken for loose clothes, and overlaps beyond which for a bad mask."""
-WORTH = 2e6
+WORTH = 6e5
 """Of all the outlines together: independent points over their variance in square metres."""
 _GRID, _SPACING = 96, 0.022
 _COVERED = [

@@ -1,25 +1,28 @@
 """Multi-view SMPLify: one pose for each frame, shared by all views, by damped Gauss-Newton steps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
-from bodycast.body.kinematics import JOINT
+from bodycast.body.kinematics import JOINT, PARENTS
 from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING, PosePrior
 from bodycast.motion.chain import Chain, carried
+from bodycast.motion.contacts import FEET, find_contacts
 from bodycast.motion.evidence import Evidence
 from bodycast.motion.smoothness import Smoothness
 from bodycast.motion.state import UNKNOWNS, Motion
-from bodycast.progress import Progress, silent
+from bodycast.motion.world import clearances, find_up
+from bodycast.progress import Progress, part_of, silent
 
-PRIOR_WEIGHT, PRIOR_TEMPERATURE = 0.5, 6.0
+PRIOR_WEIGHT, PRIOR_TEMPERATURE = 0.5, 3.0
 LIMIT_SPREAD, CALM_SPREAD = 0.03, 0.03
 """Radians: beyond a joint's limit, and from standing at ease for a limb that no camera sees."""
 SPEED_SPREAD, ACCELERATION_SCALE = 5.0, 1.5
-SLACKS = 6, 3, 1.5, 1, 1, 1, 1, 1
+PIN_SPREAD = 0.001
+SLACKS, PLANTED_SLACKS = (5, 2, 1, 1), (1, 1)
 """One for each step: `Evidence.pull`'s tolerance for outliers."""
 _WINDOW, _OVERLAP = 256, 16
 _DAMPING = 10.0
@@ -35,23 +38,32 @@ class Problem:
     evidence: Evidence
     unseen: np.ndarray
     """(F, N) from 0 to 1: how far each angle is out of every camera's sight, for a while."""
+    pins: np.ndarray | None = None
+    """What `find_contacts` returned, once the feet are known."""
 
     def __getitem__(self, frames: slice | np.ndarray) -> "Problem":
-        return Problem(self.body, self.landmarks, self.prior, self.evidence[frames], self.unseen[frames])
+        pins = None if self.pins is None else self.pins[frames]
+        return replace(self, evidence=self.evidence[frames], unseen=self.unseen[frames], pins=pins)
 
     def points(self, shape: np.ndarray, motion: Motion) -> np.ndarray:
         return self.landmarks.place(shape, *motion.pose(self.body.rest_joints(shape)))
 
 
 class Linearised:
-    """Each frame's own terms near a motion: keypoints, pose prior, joint limits and calm limbs."""
+    """Each frame's own terms near a motion: keypoints, planted feet, prior, limits and calm limbs."""
 
     def __init__(self, problem: Problem, shape: np.ndarray, motion: Motion, slack: float) -> None:
         prior, angles = problem.prior, motion.angles
         self.rotations, self.joints = motion.pose(problem.body.rest_joints(shape))
         points = problem.landmarks.place(shape, self.rotations, self.joints)
         self.forces, self.weights = problem.evidence.pull(points, slack)
-        self.chain = Chain(angles, self.rotations, self.joints, points, problem.landmarks.bones)
+        bones = problem.landmarks.bones
+        if problem.pins is not None:
+            feet, grip = self.joints[:, FEET], problem.pins[..., 3:] / PIN_SPREAD**2
+            points, bones = np.hstack([points, feet]), np.append(bones, np.take(PARENTS, FEET))
+            self.forces = np.hstack([self.forces, grip * (feet - problem.pins[..., :3])])
+            self.weights = np.hstack([self.weights, grip[..., None] * np.eye(3)])
+        self.chain = Chain(angles, self.rotations, self.joints, points, bones)
         self.gradient = self.chain.back(self.forces[..., None])[..., 0]
         self.curvature = self.chain.curvature(self.weights)
         """Only the lower triangle counts."""
@@ -91,6 +103,25 @@ def solve(
     fps: float,
     progress: Progress = silent,
 ) -> Motion:
+    """The motion that the cameras saw, with the feet held wherever that leaves them planted."""
+    motion = _solve_windows(problem, shape, start, frames, fps, SLACKS, part_of(progress, 0, 0.65))
+    joints, clearance = motion.pose(problem.body.rest_joints(shape))[1], clearances(problem.body, shape)
+    feet = joints[:, FEET]
+    pins = find_contacts(feet, feet @ find_up(joints, clearance) - clearance[FEET], frames, fps)
+    pins[..., 3] *= problem.unseen[:, [3 * MOVING.index(PARENTS[ankle]) for ankle in FEET[:2]] * 2] == 0
+    planted = replace(problem, pins=pins)
+    return _solve_windows(planted, shape, motion, frames, fps, PLANTED_SLACKS, part_of(progress, 0.65, 1))
+
+
+def _solve_windows(
+    problem: Problem,
+    shape: np.ndarray,
+    start: Motion,
+    frames: np.ndarray,
+    fps: float,
+    slacks: tuple[int, ...],
+    progress: Progress,
+) -> Motion:
     """Long takes go in overlapping windows, so that the working memory stays the same."""
     result = start[np.arange(len(start))]
     overlap = max(_OVERLAP, round(_OVERLAP * fps / 60))
@@ -98,7 +129,7 @@ def solve(
         progress("Fitting the motion", begin / len(start))
         first, end = max(begin - overlap, 0), begin + _WINDOW
         window = slice(first, end + overlap)
-        motion = _solve_window(problem[window], shape, result[window], frames[window], fps)
+        motion = _solve_window(problem[window], shape, result[window], frames[window], fps, slacks)
         if begin:  # fade over from the previous window, which reached this far
             shared = slice(first, min(begin + overlap, len(start)))
             count = shared.stop - first
@@ -109,14 +140,19 @@ def solve(
 
 
 def _solve_window(
-    problem: Problem, shape: np.ndarray, motion: Motion, frames: np.ndarray, fps: float
+    problem: Problem,
+    shape: np.ndarray,
+    motion: Motion,
+    frames: np.ndarray,
+    fps: float,
+    slacks: tuple[int, ...],
 ) -> Motion:
     linked = (np.diff(frames) == 1)[:, None]
     smoothness = Smoothness(
         linked * np.full(UNKNOWNS, fps / SPEED_SPREAD),
         (linked[1:] & linked[:-1]) * fps**2 / (ACCELERATION_SCALE * problem.prior.accelerations),
     )
-    for slack in SLACKS:
+    for slack in slacks:
         local = Linearised(problem, shape, motion, slack)
         differences = motion[:-1].step_to(motion[1:])
         step = smoothness.solve(local.gradient, local.curvature, differences, slack)

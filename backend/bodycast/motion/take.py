@@ -28,6 +28,8 @@ class Take:
     footage: tuple[Path, ...]
     residuals: np.ndarray
     """For each camera, the median distance in pixels from the 12 limb landmarks to their keypoints."""
+    offsets: np.ndarray
+    """For each camera, the seconds from the first camera's first frame to its own."""
 
     @property
     def joints(self) -> np.ndarray:

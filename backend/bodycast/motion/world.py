@@ -12,6 +12,7 @@ from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.errors import BodycastError
 from bodycast.motion.cameras import Camera
+from bodycast.motion.contacts import FEET
 
 _UNITS = 1.0, 0.01, 0.001
 _STATURES = 0.75, 2.4
@@ -28,7 +29,6 @@ _SEGMENTS = [("left_shoulder", "right_shoulder")] + [
     ]
 ]
 _AXES = np.vstack([np.eye(3)[::-1], -np.eye(3)])
-_FEET = [JOINT[f"{side}_{part}"] for side in ("left", "right") for part in ("ankle", "foot")]
 _TRUNK = [JOINT[name] for name in ("pelvis", "spine1", "spine2", "neck", "left_knee", "right_knee")]
 _log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def find_unit(units: str, size: float, height: float | None) -> float | None:
     if height is None:
         if unit is None:
             _log.warning(
-                "The calibration is not in metres, centimetres or millimetres. Give the height to set its scale."
+                "The calibration is in no metric unit, so the person's size is a guess: give the height."
             )
         return unit
     if unit and units == "metres" and abs(np.log(size * unit / height)) > _MISFIT:
@@ -79,6 +79,11 @@ def find_unit(units: str, size: float, height: float | None) -> float | None:
     return next((unit for unit in _UNITS if abs(np.log(size * unit / height)) <= _MISFIT), None)
 
 
+def clearances(body: Body, shape: np.ndarray) -> np.ndarray:
+    """(24,) each joint's height when the person stands."""
+    return body.rest_joints(shape)[:, 1] - body.rest_vertices(shape)[:, 1].min()
+
+
 def level(
     cameras: Sequence[Camera], joints: np.ndarray, clearance: np.ndarray, measured: bool
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -86,10 +91,10 @@ def level(
 
     Args:
         joints: (F, 24, 3) in metres.
-        clearance: (24,) each joint's height when the person stands.
+        clearance: What `clearances` returns.
         measured: Whether the world's axes may mean something.
     """
-    up = _up(joints, clearance)
+    up = find_up(joints, clearance)
     if measured:
         lowest = np.percentile((joints @ _AXES.T).min(1), 25, axis=0)
         above = (np.array([camera.centre for camera in cameras]) @ _AXES.T).min(0)
@@ -101,7 +106,7 @@ def level(
         if (floored & upright).any():
             return _raising(_AXES[leaning.argmax()]), np.zeros(3)
     turn = _raising(up)
-    floor = np.percentile((joints[:, _FEET] @ up - clearance[_FEET]).min(1), 30)
+    floor = np.percentile((joints[:, FEET] @ up - clearance[FEET]).min(1), 30)
     return turn, -np.append((turn @ joints[0, 0])[:2], floor)
 
 
@@ -109,14 +114,15 @@ def _raising(up: np.ndarray) -> np.ndarray:
     return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
 
 
-def _up(joints: np.ndarray, clearance: np.ndarray) -> np.ndarray:
+def find_up(joints: np.ndarray, clearance: np.ndarray) -> np.ndarray:
     """On average people keep their weight over their feet, and the lower foot on one plane."""
-    feet, each = joints[:, _FEET], np.arange(len(joints))
+    joints = joints[:: len(joints) // 1000 + 1]
+    feet, each = joints[:, FEET], np.arange(len(joints))
     weight = joints[:, _TRUNK].mean(1)
     up = np.median(joints[:, JOINT["neck"]] - feet.mean(1), 0)
     for _ in range(4):
         up /= np.linalg.norm(up)
-        heights = feet @ up - clearance[_FEET]
+        heights = feet @ up - clearance[FEET]
         bearing = np.exp((heights.min(1, keepdims=True) - heights) / 0.04)
         over = weight - (feet * bearing[..., None]).sum(1) / bearing.sum(1, keepdims=True)
         lean = np.median(over / np.linalg.norm(over, axis=1, keepdims=True), 0)

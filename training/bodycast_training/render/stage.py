@@ -34,7 +34,7 @@ def backdrop(camera: Camera, studio: Studio, rng: np.random.Generator) -> np.nda
         studio.panoramas[rng.integers(len(studio.panoramas))] if studio.panoramas else rng.random((8, 16, 3))
     )
     around = np.arctan2(rays[:, 0], rays[:, 1]) / (2 * np.pi) + rng.random()
-    colors = sample(sky, np.column_stack([around, np.arccos(rays[:, 2]) / np.pi])).clip(0, 100)
+    colors = sample(np.abs(sky).clip(0, 50), np.column_stack([around, np.arccos(rays[:, 2]) / np.pi]))
     colors /= colors + np.median(sky[::8, ::8]) * rng.uniform(1, 4)
     ground = camera.centre[:2] + rays[:, :2] * camera.centre[2] / np.maximum(-rays[:, 2:], 1e-6)
     near = np.linalg.norm(ground, axis=1) < rng.uniform(3, 8)

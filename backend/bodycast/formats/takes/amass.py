@@ -40,6 +40,7 @@ def camera_arrays(take: Take) -> dict[str, np.ndarray]:
     return {
         "camera_names": np.array([camera.name for camera in cameras], str),
         "camera_footage": np.array([path.name for path in take.footage], str),
+        "camera_offsets": take.offsets,
         "camera_sizes": np.array([camera.size or (0, 0) for camera in cameras]),
         "camera_matrices": np.array([camera.matrix for camera in cameras]),
         "camera_distortions": np.array([np.pad(c.distortion, (0, 8 - len(c.distortion))) for c in cameras]),
