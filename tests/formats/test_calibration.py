@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bodycast.errors import BodycastError
-from bodycast.formats.calibration import read_calibration, write_calibration
+from bodycast.formats.calibration import match_cameras, read_calibration, write_calibration
 from bodycast.motion.cameras import Camera
 
 TURN = Rotation.from_rotvec([1.6, 0.4, -0.3])
@@ -140,13 +140,35 @@ def test_every_format_gives_the_same_camera(tmp_path, kind, windows):
 
 
 @pytest.mark.parametrize("files", [EASYMOCAP, colmap()])
-def test_a_pair_of_files_opens_from_either_and_needs_both(tmp_path, files):
+def test_a_pair_of_files_opens_from_either_and_poses_need_lenses(tmp_path, files):
     first, second = files
     save(tmp_path, files)
     assert_sees(read_calibration(tmp_path / second).cameras[0])
-    (tmp_path / second).unlink()
-    with pytest.raises(BodycastError, match=f"needs {second}"):
-        read_calibration(tmp_path / first)
+    assert read_calibration(tmp_path / first).posed
+    (tmp_path / first).unlink()
+    with pytest.raises(BodycastError, match=f"needs {first}"):
+        read_calibration(tmp_path / second)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"c.toml": "".join(table(f"cam_{n}", rotation=[0, 0, 0], translation=[0, 0, 0]) for n in (1, 2))},
+        {"c.toml": "".join(table(f"cam_{n}", rotation="null", translation="null") for n in (1, 2))},
+        {
+            "c.toml": "".join(table(f"cameras.{n}", rotation=None, translation=None) for n in (1, 2))
+            + table("cameras.3", rotation=None, translation=None, matrix=None)
+        },
+        {"intri.yml": opencv_yaml(K_1=K, dist_1=LENS, K_2=K, dist_2=LENS)},
+    ],
+)
+@pytest.mark.parametrize("windows", [False, True])
+def test_intrinsics_alone_are_a_calibration_without_poses(tmp_path, files, windows):
+    save(tmp_path, files, windows)
+    calibration = read_calibration(tmp_path)
+    assert not calibration.posed
+    for camera in match_cameras(calibration, [tmp_path / "2.mp4", tmp_path / "1.mp4"], [(1920, 1080)] * 2):
+        assert_sees(replace(camera, rotation=R, translation=T))
 
 
 @pytest.mark.parametrize("fisheye", [False, True])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bodycast.errors import BodycastError
-from bodycast.formats.calibration import Calibration, match_cameras, read_calibration, turned
+from bodycast.formats.calibration import Calibration, camera_names, match_cameras, read_calibration, turned
 from bodycast.motion.cameras import Camera
 
 CAMERA = Camera(
@@ -158,3 +158,19 @@ def test_sideways_footage_is_turned_only_if_the_file_says_which_way(tmp_path):
     undecided = adapt((540, 960))
     assert undecided.size == (960, 540)
     np.testing.assert_allclose(undecided.project(POINTS), PIXELS / 2 - 0.25)
+
+
+@given(
+    st.lists(
+        st.from_regex(r"([ab]/){0,3}(cam|Cam_|Ü|)(1|01|2|a)\.(mp4|mov)", fullmatch=True),
+        min_size=2,
+        max_size=5,
+        unique=True,
+    )
+)
+def test_cameras_named_after_their_footage_are_found_again(footage):
+    paths = [Path("/takes", name) for name in footage]
+    names = camera_names(paths)
+    cameras = tuple(replace(CAMERA, name=n, translation=CAMERA.translation + i) for i, n in enumerate(names))
+    found = match_cameras(Calibration(Path("c.toml"), cameras, "metres"), paths[::-1], [None] * len(paths))
+    assert [camera.name for camera in found] == names[::-1]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bodycast.formats.atomic import replacing
-from bodycast.formats.calibration.rig import Calibration, checked_camera, numbers, reading_camera
+from bodycast.formats.calibration.rig import NO_POSE, Calibration, checked_camera, numbers, reading_camera
 from bodycast.formats.decoding import unreadable
 from bodycast.motion.cameras import Camera
 
@@ -22,16 +22,18 @@ def read_toml(path: Path) -> Calibration:
         raise unreadable(path, f"it is not valid TOML: {error}") from error
     tables = _camera_tables(document)
     cameras, unusable, turns = [], {}, {}
+    posed = any(_has(table, "rotation") or _has(table, "translation") for table in tables.values())
     for key, table in tables.items():
         name = str(table.get("name", "")) or key
         with reading_camera(path, name):
             if _flag(table, "ignore"):
                 unusable[name] = "is set to be ignored"
-            # Caliscope leaves out what it has not calibrated; its older versions write "null".
-            elif all(table.get(part, "null") == "null" for part in ("rotation", "translation")):
+            elif posed and not (_has(table, "rotation") or _has(table, "translation")):
                 unusable[name] = "has no pose"
+            elif not posed and not _has(table, "matrix"):
+                unusable[name] = "has no intrinsics"
             else:
-                cameras.append(_camera(name, table))
+                cameras.append(_camera(name, table, posed))
                 if count := int(numbers(table.get("rotation_count", 0), "rotation_count", 1)[0]) % 4:
                     turns[name] = count
     metadata = document.get("metadata")
@@ -82,13 +84,18 @@ def _camera_tables(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
     }
 
 
+def _has(table: dict[str, Any], key: str) -> bool:
+    """Caliscope leaves out what it has not calibrated; its older versions write "null"."""
+    return table.get(key, "null") != "null"
+
+
 def _flag(table: dict[str, Any], key: str) -> bool:
     if (value := table.get(key, False)) not in (True, False):
         raise ValueError(f"{key} is {value!r} instead of true or false without quotes")
     return bool(value)
 
 
-def _camera(name: str, table: dict[str, Any]) -> Camera:
+def _camera(name: str, table: dict[str, Any], posed: bool) -> Camera:
     size = None if _flag(table, "size_is_guessed") else table.get("size")
-    parts = table["matrix"], table["distortions"], table["rotation"], table["translation"]
-    return checked_camera(name, size, *parts, _flag(table, "fisheye"))
+    pose = (table["rotation"], table["translation"]) if posed else NO_POSE
+    return checked_camera(name, size, table["matrix"], table["distortions"], *pose, _flag(table, "fisheye"))

@@ -6,21 +6,31 @@ from typing import Any
 
 import cv2
 
-from bodycast.formats.calibration.rig import Calibration, checked_camera, companion, numbers, reading_camera
+from bodycast.formats.calibration.rig import (
+    NO_POSE,
+    Calibration,
+    checked_camera,
+    companion,
+    numbers,
+    reading_camera,
+    visible_files,
+)
 from bodycast.formats.decoding import unreadable
 
 
 def read_easymocap(path: Path) -> Calibration:
-    """From either file. A file of another name must hold both halves."""
+    """From either file. A file of another name holds all there is, and so does intri.yml alone."""
     name = path.name.lower()
     halves = dict.fromkeys(re.sub("intri|extri", half, name) for half in ("intri", "extri"))
     values: dict[str, Any] = {}
     for half in halves:
-        values |= _values(companion(path, half))
+        if "extri" not in half or half in visible_files(path.parent):
+            values |= _values(companion(path, half))
+    posed = any(key.startswith(("R_", "Rot_", "T_")) for key in values)
     cameras, unusable = [], {}
     # The two files need not list the same cameras, nor in the same order.
     for name in dict.fromkeys(key[2:] for key in values if key.startswith(("K_", "T_"))):
-        if f"T_{name}" not in values:
+        if posed and f"T_{name}" not in values:
             unusable[name] = "has no pose"
         elif f"K_{name}" not in values:
             unusable[name] = "has no intrinsics"
@@ -32,11 +42,14 @@ def read_easymocap(path: Path) -> Calibration:
                     size if size.min() > 0 else None,
                     values[f"K_{name}"],
                     values[f"D_{name}" if f"D_{name}" in values else f"dist_{name}"],
-                    values[f"R_{name}" if f"R_{name}" in values else f"Rot_{name}"],
-                    values[f"T_{name}"],
+                    *(_pose(values, name) if posed else NO_POSE),
                 )
             cameras.append(camera)
     return Calibration(path, tuple(cameras), "metres", unusable)
+
+
+def _pose(values: dict[str, Any], name: str) -> tuple[Any, Any]:
+    return values[f"R_{name}" if f"R_{name}" in values else f"Rot_{name}"], values[f"T_{name}"]
 
 
 def _values(path: Path) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def match_cameras(
     cameras = {camera.name: camera for camera in calibration.cameras}
     taken: dict[str, Path] = {}
     for path, labels in zip(footage, _labels(footage), strict=True):
-        found = _candidates(calibration, labels)
+        found = [end for end in _endings(path) if end in cameras][-1:] or _candidates(calibration, labels)
         if not found:
             raise BodycastError(
                 f"{calibration.path} has no camera for {path}: give the footage the name or number of one "
@@ -52,7 +52,8 @@ def match_cameras(
         if name in taken:
             raise BodycastError(f"{taken[name]} and {path} are both camera {name} in {calibration.path}.")
         taken[name] = path
-    if len(taken) > 1 and not np.ptp([cameras[name].centre for name in taken], axis=0).any():
+    centres = [cameras[name].centre for name in taken]
+    if calibration.posed and len(taken) > 1 and not np.ptp(centres, axis=0).any():
         raise BodycastError(
             f"The cameras in {calibration.path} all stand in one place: their poses are not calibrated."
         )
@@ -62,11 +63,35 @@ def match_cameras(
     ]
 
 
+def camera_names(footage: Sequence[Path]) -> list[str]:
+    """A name for each piece of footage's camera, by which `match_cameras` finds it again.
+
+    It is the footage's own, or a folder's, or where neither will do, the end of its path.
+    """
+    labels = [[label for label, _ in own] for own in _labels(footage)]
+    for names in zip(*labels, strict=True):
+        if all(sum(name in own for own in labels) == 1 for name in names):
+            return list(names)
+    endings = [_endings(path) for path in footage]
+    return [
+        next((end for end in own if sum(end in each for each in endings) == 1), own[-1]) for own in endings
+    ]
+
+
+def _endings(path: Path) -> list[str]:
+    """Shortest first."""
+    parts = _absolute(path).parts
+    return ["/".join(parts[start:]) for start in reversed(range(len(parts)))]
+
+
+def _absolute(path: Path) -> Path:
+    return Path(os.path.abspath(path))  # noqa: PTH100 - a link counts under its own name
+
+
 def _labels(footage: Sequence[Path]) -> list[list[tuple[str, int | None]]]:
     """For each path, the names that may tell its camera, each with its number: its own, and its folders'."""
     names = []
-    for given in footage:
-        path = Path(os.path.abspath(given))  # noqa: PTH100 - a link counts under its own name
+    for path in map(_absolute, footage):
         own = path.name if path.is_dir() else re.sub(r"\.[a-zA-Z]\w{1,4}$", "", path.name)
         names.append([own, *(folder.name for folder in path.parents), *[""] * _FOLDERS_UP][: _FOLDERS_UP + 1])
     levels = list(zip(*names, strict=True))

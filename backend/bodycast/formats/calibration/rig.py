@@ -14,6 +14,8 @@ import numpy as np
 from bodycast.formats.decoding import unreadable
 from bodycast.motion.cameras import Camera
 
+NO_POSE = (0, 0, 0), (0, 0, 0)
+"""The rotation and translation of a camera in a file that has only intrinsics."""
 _ROTATION_TOLERANCE = 0.01
 """Lets through a matrix that was rounded to three decimals."""
 
@@ -42,6 +44,11 @@ class Calibration:
         name, count = Counter(camera.name for camera in self.cameras).most_common(1)[0]
         if count > 1:
             raise unreadable(self.path, f"{count} cameras are named {name}")
+
+    @property
+    def posed(self) -> bool:
+        """False for a file that has only intrinsics. Its cameras are all at the origin."""
+        return any(camera.translation.any() for camera in self.cameras)
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
