@@ -37,6 +37,7 @@ class Video:
     """Of frames, as far as the header tells."""
     stretched: tuple[int, int]
     """Width and height with square pixels, before turning."""
+    has_sound: bool
     transposed: bool
     steps: tuple[int, int]
     """Along rows and columns after transposing: -1 reverses them."""
@@ -121,6 +122,7 @@ def open_video(path: Path) -> Video:
             origin=_time(container, stream, first) or 0.0,
             count=max(round(duration * fps), 1),
             stretched=(max(round(first.width * aspect), 1), first.height),
+            has_sound=bool(container.streams.audio),
             transposed=transposed,
             steps=(-1 if down < 0 else 1, -1 if right < 0 else 1),
         )
@@ -156,7 +158,8 @@ def _nominal_rate(path: Path, mean: float) -> float:
 def _end(container: InputContainer, stream: av.VideoStream, duration: float) -> float:
     """Seconds at which the packets stop. A duration that is not the stream's own may be the sound's."""
     container.seek(int(max(duration - 1, 0) * av.time_base))
-    packets = container.demux(stream) if stream.duration else container.demux()
+    own = stream.duration and not container.format.name.startswith("matroska")
+    packets = container.demux(stream) if own else container.demux()
     ends = (
         float((max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)) * packet.time_base)
         for packet in packets

@@ -22,17 +22,8 @@ _TINTS = np.array([[150, 205, 255], [255, 190, 130], [170, 240, 160], [240, 170,
 _OPACITY = 0.7
 
 
-def write_overlay(
-    takes: Sequence[Take],
-    footage: Sequence[Footage],
-    path: Path,
-    progress: Progress,
-    offsets: Sequence[float] = (),
-) -> None:
-    """As H.264, from the first frame with somebody to the last.
-
-    `offsets` are the seconds into the take at which each camera's footage starts, if not all at 0.
-    """
+def write_overlay(takes: Sequence[Take], footage: Sequence[Footage], path: Path, progress: Progress) -> None:
+    """As H.264, from the first frame with somebody to the last."""
     count, fps = len(footage), takes[0].fps
     width, height = np.max([each.size for each in footage], 0)
     columns = min(range(1, count + 1), key=lambda n: max(n * width / 16, -(-count // n) * height / 9))
@@ -42,25 +33,26 @@ def write_overlay(
     cameras = [scaled(camera, tile, scale) for camera in takes[0].cameras]
     clock = footage[0].fps or fps
     frames = range(min(take.frames[0] for take in takes), max(take.frames[-1] for take in takes) + 1)
-    starts = np.multiply(offsets if len(offsets) else [0] * count, fps)
+    starts = takes[0].offsets * fps
     sources = [_Player(each, clock, frames[0] - start) for each, start in zip(footage, starts, strict=True)]
     with replacing(path) as scratch, scratch.open("wb") as file, av.open(file, "w", "mp4") as video:
         stream = video.add_stream("h264", Fraction(fps).limit_denominator(1001), {"preset": "veryfast"})
-        stream.width, stream.height = columns * tile[0], rows * tile[1]
+        coder = stream.codec_context
+        coder.width, coder.height = columns * tile[0], rows * tile[1]
         for frame in frames:
             progress("Drawing the overlay", frames.index(frame) / len(frames))
             sheet = np.zeros((rows, columns, tile[1], tile[0], 3), np.uint8)
             bodies = [
                 (take.vertices(index), take.body.faces, _TINTS[number % len(_TINTS)])
                 for number, take in enumerate(takes)
-                for index in np.flatnonzero(take.frames == frame)
+                for index in np.flatnonzero(take.frames == frame).tolist()
             ]
             for view, (source, camera) in enumerate(zip(sources, cameras, strict=True)):
                 shown = source.picture(frame - starts[view])
                 small = cv2.resize(shown, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
                 small = draw(small[: tile[1], : tile[0]], camera, bodies)
                 sheet[view // columns, view % columns, : len(small), : small.shape[1]] = small
-            picture = sheet.swapaxes(1, 2).reshape(stream.height, stream.width, 3)
+            picture = sheet.swapaxes(1, 2).reshape(coder.height, coder.width, 3)
             video.mux(stream.encode(av.VideoFrame.from_ndarray(picture)))
         video.mux(stream.encode())
 

@@ -75,8 +75,10 @@ def evenly_spaced(view: Sightings, fps: float) -> Sightings:
     keypoints, confidence = blend(view, figures.row, figures.other, figures.share)
     exact = np.flatnonzero(np.isin(figures.row, [*view.silhouettes]) & (figures.share < 0.25))
     silhouettes = {row: view.silhouettes[figures.row[row]] for row in exact.tolist()}
-    rows = figures.frame, keypoints, confidence, silhouettes
-    return Sightings(view.path, view.skeleton, view.size, len(clock), clock, *rows)
+    rows = replace(
+        view.only(figures.row), keypoints=keypoints, confidence=confidence, silhouettes=silhouettes
+    )
+    return replace(rows, count=len(clock), times=clock, frame=figures.frame)
 
 
 def plain_camera(view: Sightings) -> Camera:

@@ -17,7 +17,7 @@ def partners(views: list[int]) -> list[tuple[int, int]]:
 
 
 def join(crews: list[Crew], link: Callable[[Crew, Crew], Link | None]) -> list[Crew]:
-    """Joins the two crews with the surest link, again and again. The largest comes first."""
+    """Joins the two crews with the surest link, again and again."""
     left = dict(enumerate(crews))
     links = {(a, b): link(left[a], left[b]) for a, b in combinations(left, 2)}
     while found := [(each, a, b) for (a, b), each in links.items() if each and a in left and b in left]:
@@ -28,4 +28,4 @@ def join(crews: list[Crew], link: Callable[[Crew, Crew], Link | None]) -> list[C
         links |= {(a, other): link(joined, crew) for other, crew in left.items()}
         links = {pair: each for pair, each in links.items() if pair[1] != a}
         left[a] = joined
-    return sorted(left.values(), key=lambda crew: (-len(crew), min(crew)))
+    return sorted(left.values(), key=min)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import eigh
 
 from bodycast.motion.cameras import Camera
 from bodycast.motion.sticks import length
@@ -13,8 +14,9 @@ _JITTER = 0.01
 """Heights. A shorter move says little."""
 _TYPICAL, _WRONG = 0.015, 0.08
 """Heights by which a keypoint misses its epipolar line."""
-_LINEAR, _OTHERS = [2, 5, 6, 7], [0, 1, 3, 4, 8]
-_PERSPECTIVE = 2e-6
+_PLANE = np.diag([1.0, 1, 0])
+_PRODUCTS = np.kron(_PLANE, _PLANE)
+_PERSPECTIVE = 5e-7
 """Holds the fit to an affine geometry, until the keypoints spread far enough to show another."""
 
 
@@ -62,14 +64,13 @@ def fundamental(a: Strokes, b: Strokes) -> np.ndarray:
     terms = (first[:, :, None] * second[:, None]).reshape(-1, 9)
 
     def solve(trust: np.ndarray) -> np.ndarray:
-        moments = (terms.T * (trust / trust.sum()).ravel()) @ terms
-        others = moments[np.ix_(_OTHERS, _OTHERS)] + _PERSPECTIVE * np.eye(5)
-        following = -np.linalg.solve(others, moments[np.ix_(_OTHERS, _LINEAR)])
-        reduced = moments[np.ix_(_LINEAR, _LINEAR)] + moments[np.ix_(_LINEAR, _OTHERS)] @ following
-        entries = np.empty(9)
-        entries[_LINEAR] = np.linalg.eigh(reduced)[1][:, 0]
-        entries[_OTHERS] = following @ entries[_LINEAR]
-        return shifts[0] @ entries.reshape(3, 3) @ shifts[1].T
+        share = (trust / trust.sum()).ravel()
+        mean = share @ terms
+        moments = (terms.T * share) @ terms - np.outer(mean, mean) + _PERSPECTIVE * _PRODUCTS
+        # Dividing by the slope keeps the fit unbiased when cameras face each other, with the person between.
+        slopes = np.kron(_PLANE, (second.T * share) @ second) + np.kron((first.T * share) @ first, _PLANE)
+        entries = eigh(moments[:8, :8], slopes[:8, :8] + 1e-9 * np.eye(8))[1][:, 0]
+        return shifts[0] @ np.r_[entries, -mean[:8] @ entries].reshape(3, 3) @ shifts[1].T
 
     matrix = solve(weights)
     for _ in range(3):

@@ -21,7 +21,7 @@ _BANDS = np.array([2, 4, 6, 9, 12, 16, 21, 27, 34, 42, 50, 59])
 _BUTTON = 0.15
 """Seconds at either end, where every clip has the same click."""
 _ECHO = 0.08
-_SURE, _CLEAR = 8.0, 1.6
+_SURE, _CLEAR = 8.0, 2.0
 """A peak must be this many deviations high, and this many times higher than any other."""
 _TRAVEL = 0.035
 """Seconds that sound takes to cross a large room. A smaller offset may be only that."""

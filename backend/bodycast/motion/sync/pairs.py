@@ -14,8 +14,8 @@ _SAMPLES = 48, 192
 _PROPOSALS = 8
 _BRIEF = 0.3
 """Seconds. Any two strokes look alike over less."""
-_CHANCE = 0.04
-"""Heights by which unrelated motion misses its epipolar lines."""
+_ASTRAY, _CHANCE = 0.015, 0.04
+"""Heights by which keypoints miss their epipolar lines: seldom at the right lag, and never."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,9 @@ class Match:
     @property
     def refutes(self) -> bool:
         """Whether the views surely show different moments."""
-        return self.miss > _CHANCE or (self.brisk > 0.1 and self.unison < 0.35 and self.miss > 0.015)
+        # Jitter alone drifts twice as far as it misses.
+        astray = self.miss > _ASTRAY or _ASTRAY < self.drift < 1.7 * self.miss
+        return self.miss > _CHANCE or (astray and self.brisk > 0.1 and self.unison < 20 * self.miss)
 
 
 class Pair:
@@ -68,6 +70,9 @@ class Pair:
     @cached_property
     def proposals(self) -> list[int]:
         """The lags that beat those around them."""
+        # With a calibration, so close a match leaves no need to search.
+        if self._matrix is not None and self.at(0).unison > 0.7 and self.at(0).miss < 0.01:
+            return [self._climb(0)]
         lags, likeness = self._first.likeness(self._second)
         found = [0, *lags[peaks(likeness, round(STEP * self._rate))[:_PROPOSALS]].tolist()]
         most = max(self.at(lag).evidence for lag in found)

@@ -17,8 +17,9 @@ from bodycast.motion.timeline import plain_camera
 
 _FINEST = 65
 """Ticks a second."""
-_ENOUGH = 1.0
-"""Evidence for each pair, below which a match may be chance."""
+_LEAST, _SNUG = 0.5, 0.011
+"""A match may be chance below this much evidence, or below its miss in units of so many heights."""
+_FAINT = 0.15
 _CLEAR = 1.25
 """How much more evidence a lag needs than any other."""
 
@@ -36,15 +37,14 @@ class Placement:
 def place(views: Sequence[Sightings], fps: float, cameras: Sequence[Camera] | None) -> Placement:
     """The views have times, which are kept unless the motion clearly asks for others."""
     rig = _Rig(views, fps / np.ceil(fps / _FINEST), cameras)
-    main, *others = join([{view: 0} for view in range(len(views))], rig.link)
+    crews = join([{view: 0} for view in range(len(views))], rig.link)
+    main = min(crews, key=lambda crew: (-len(crew), sum(rig.refuted(crew, other) for other in crews)))
     refuted, ambiguous = set(), set()
-    for crew in others:
-        ranked = rig.ranked(main, crew)
-        if ranked and ranked[0][0] > _ENOUGH:
-            ambiguous |= set(crew)
-        matches = rig.matches(main, crew, 0)
-        if 2 * sum(match.refutes for match in matches) > len(matches):
+    for crew in crews:
+        if rig.refuted(main, crew):
             refuted |= set(crew)
+        if any(rig.convincing(main, crew, delay) for _, delay in rig.ranked(main, crew)[:1]):
+            ambiguous |= set(crew)
     level = {view for view in main if (times := views[view].times) is not None and times[0] == 0}
     delays = refine(rig.pairs, main, level, rig.rate)
     return Placement({view: delay / rig.rate for view, delay in delays.items()}, refuted, ambiguous)
@@ -70,6 +70,10 @@ class _Rig:
     def evidence(self, first: Crew, second: Crew, delay: int) -> float:
         return float(np.mean([match.evidence for match in self.matches(first, second, delay)] or 0))
 
+    def convincing(self, first: Crew, second: Crew, delay: int) -> bool:
+        misses = [match.miss for match in self.matches(first, second, delay) if match.seconds]
+        return bool(misses) and self.evidence(first, second, delay) > max(_LEAST, np.median(misses) / _SNUG)
+
     def ranked(self, first: Crew, second: Crew) -> list[tuple[float, int]]:
         """The evidence and the delay for each distinct way to join two crews, best first."""
         delays = {
@@ -83,9 +87,17 @@ class _Rig:
                 ranked.append((evidence, delay))
         return ranked
 
+    def refuted(self, first: Crew, second: Crew) -> bool:
+        """Whether two crews show different moments, as they are timed now."""
+        evidence, delay = (*self.ranked(first, second), (0.0, 0))[0]
+        # Poor keypoints match badly at every offset, but least badly at the right one.
+        poor = evidence > _FAINT and abs(delay) < STEP / 2 * self.rate
+        matches = self.matches(first, second, 0)
+        return not poor and 2 * sum(match.refutes for match in matches) > len(matches)
+
     def link(self, first: Crew, second: Crew) -> Link | None:
         (most, delay), (rival, _), *_ = *self.ranked(first, second), (0.0, 0), (0.0, 0)
-        if most < _ENOUGH:
+        if not self.convincing(first, second, delay):
             return None
         present = self.evidence(first, second, 0)
         if most > _CLEAR * rival:
@@ -99,5 +111,5 @@ class _Rig:
             for one, ours in first.items()
             for other, theirs in second.items()
             for a, b, sign in [(one, other, 1), (other, one, -1)]
-            if (a, b) in self.pairs
+            if (a, b) in self.pairs and first is not second
         ]

@@ -17,9 +17,11 @@ from bodycast.motion.timeline import evenly_spaced
 
 _NOTICEABLE = 0.2
 """Of a frame. A smaller offset is taken for none."""
+_STAGGERED = 0.1
+"""Seconds. Once views start this far apart, another that gives no evidence is not taken to be in step."""
 _UNRELATED = "its motion matches theirs at no offset, so it may show another event"
 _REPEATING = "its motion matches theirs at several offsets, and its sound does not tell which is right"
-_STILL = "it shows too little motion, and its sound does not tell when it started"
+_STILL = "neither its sound nor its motion tells when it started"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,7 @@ def synchronise(
     views = [
         replace(v, times=np.arange(v.count) / fps if v.times is None else v.times * stretch) for v in views
     ]
-    heard = listen([each.video and read_sound(each.video, LISTENED) for each in footage])
+    heard = listen([read_sound(each.video, LISTENED) if each.video else None for each in footage])
     by_sound = {view: stretch * delay for crew in heard for view, delay in crew.items()}
     # Sound can mislead, and so can a calibration, so whatever they leave in doubt is tried without them.
     attempts = []
@@ -84,13 +86,14 @@ def _settle(
     """When each view starts, or why that is not known."""
     placed, present = placement.delays, [float(_times(view)[0]) for view in views]
     starts, causes = {view: present[view] + delay for view, delay in placed.items()}, {}
-    staggered = np.ptp(list(starts.values())) > 0.25
+    staggered = np.ptp(list(starts.values())) > _STAGGERED
     for view in sorted(set(range(len(views))) - set(placed)):
         mates = [other for crew in heard if view in crew for other in crew if other in placed]
-        if view in placement.refuted:
-            causes[view] = _REPEATING if view in placement.ambiguous else _UNRELATED
-        elif staggered and not mates and not present[view] and len(views[view].frame):
-            causes[view] = _REPEATING if view in placement.ambiguous else _STILL
+        unvouched = not (mates or present[view]) and len(views[view].frame)
+        if view in placement.ambiguous and (unvouched or view in placement.refuted):
+            causes[view] = _REPEATING
+        elif view in placement.refuted or (unvouched and staggered):
+            causes[view] = _UNRELATED if view in placement.refuted else _STILL
         else:
             starts[view] = present[view] + float(np.median([placed[other] for other in mates or placed]))
     return starts, causes
