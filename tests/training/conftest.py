@@ -133,3 +133,24 @@ def assets(tmp_path_factory):
     scan.export(folder / "scan.ply")
     (folder / "kick.bvh").write_text(bvh([{}, {"LeftUpLeg": (0, 0, -60)}]))
     return folder
+
+
+@pytest.fixture(scope="session")
+def data(assets, tmp_path_factory):
+    from bodycast_training.cli import main
+
+    folder = tmp_path_factory.mktemp("data")
+    assert main(["generate", str(assets), "-o", str(folder), "--count", "27", "--preset", "tiny"]) == 0
+    for path in sorted((folder / "validation").iterdir())[4:]:
+        path.unlink()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def trained(data, tmp_path_factory):
+    """Tiny photo networks."""
+    from bodycast_training.cli import main
+
+    folder, options = tmp_path_factory.mktemp("trained"), "--preset tiny --steps 120 --learning-rate 0.01"
+    assert main(["photo", str(data), "-o", str(folder), "--device", "cpu", *options.split()]) == 0
+    return folder

@@ -1,31 +1,26 @@
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import bodycast
 from bodycast.demo import PHOTO
+from bodycast.errors import BodycastError
 from bodycast.photo.networks import Networks
-from bodycast_training import losses, trainer
+from bodycast_training import losses, processes, trainer
 from bodycast_training.augment import mirror
 from bodycast_training.batches import Steps, unpack
 from bodycast_training.cli import main
 from bodycast_training.optimiser import orthogonalise
 from bodycast_training.presets import PRESETS
 from bodycast_training.stages import follow_the_depth
-
-
-@pytest.fixture(scope="module")
-def data(assets, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("data")
-    assert main(["generate", str(assets), "-o", str(folder), "--count", "27", "--preset", "tiny"]) == 0
-    for path in sorted((folder / "validation").iterdir())[4:]:
-        path.unlink()
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -41,14 +36,22 @@ def log(folder):
     return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
 
 
-def test_training_lowers_every_loss_and_the_product_loads_the_result(data, tmp_path):
-    assert train("photo", data, tmp_path / "start", "--steps", "1") == 0
-    assert train("photo", data, tmp_path / "run", "--steps", "120", "--learning-rate", "0.01") == 0
-    before, after = log(tmp_path / "start")[-1], log(tmp_path / "run")[-1]
+def test_training_lowers_every_loss_and_the_product_loads_the_result(data, trained, tmp_path):
+    assert train("photo", data, tmp_path, "--steps", "1") == 0
+    before, after = log(tmp_path)[-1], log(trained)[-1]
     for name in "normals", "depth", "scene", "sdf", "normal_degrees", "back_depth":
         assert after[name] < 0.95 * before[name]
-    assert (tmp_path / "run/normals-depth-sdf-000120.png").exists()
-    assert len(bodycast.reconstruct(PHOTO, weights=tmp_path / "run", resolution=96).faces) > 100
+    assert (trained / "normals-depth-sdf-000120.png").exists()
+    assert len(bodycast.reconstruct(PHOTO, weights=trained, resolution=96).faces) > 100
+
+
+def test_curves_and_pictures_reach_tensorboard(trained):
+    board = EventAccumulator(str(trained / "tensorboard/normals-depth-sdf")).Reload()
+    assert [event.step for event in board.Scalars("loss/sdf")] == list(range(10, 121, 10))
+    assert board.Scalars("validation/back_depth")[-1].value == pytest.approx(
+        log(trained)[-1]["back_depth"], abs=1e-5
+    )
+    assert board.Images("validation")[-1].step == 120
 
 
 def test_each_stage_changes_only_its_own_network(data, tmp_path, capsys):
@@ -63,10 +66,23 @@ def test_each_stage_changes_only_its_own_network(data, tmp_path, capsys):
             assert all(torch.equal(old[key], new[key]) for key in old) == (name != stage)
 
 
-def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, monkeypatch):
-    options = "--steps", "4", "--save-every", "0", "--learning-rate", "0.1"
-    data = shutil.copytree(data / "training", tmp_path / "data/training").parent
-    assert train("photo", data, tmp_path / "whole", *options) == 0
+SHORT = "--steps", "4", "--save-every", "0", "--learning-rate", "0.1"
+
+
+@pytest.fixture(scope="module")
+def unbroken(data, tmp_path_factory):
+    """Samples without any for validation, and the folder of a short run on them."""
+    folder = tmp_path_factory.mktemp("unbroken")
+    shutil.copytree(data / "training", folder / "training")
+    assert train("photo", folder, folder, *SHORT) == 0
+    return folder
+
+
+def networks(folder):
+    return torch.load(folder / "normals-depth-sdf.checkpoint")["networks"]
+
+
+def test_a_checkpoint_in_the_first_format_resumes_like_an_unbroken_run(unbroken, tmp_path, monkeypatch):
     factor = trainer.learning_rate_factor
 
     def interrupt(step, done):
@@ -76,12 +92,30 @@ def test_a_resumed_run_equals_an_unbroken_one(data, tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch:
         patch.setattr(trainer, "learning_rate_factor", interrupt)
-        assert train("photo", data, tmp_path / "broken", *options) == 130
-    assert train("photo", data, tmp_path / "broken", *options) == 0
-    assert [line["step"] for line in log(tmp_path / "broken")] == [1, 2, 3, 4]
-    for name in "normals", "depth", "sdf":
-        whole, broken = (load_file(tmp_path / run / f"{name}.safetensors") for run in ("whole", "broken"))
-        torch.testing.assert_close(whole, broken, rtol=0, atol=0)
+        assert train("photo", unbroken, tmp_path, *SHORT) == 130
+    state = torch.load(path := tmp_path / "normals-depth-sdf.checkpoint")
+    torch.save(
+        {key: state[key] for key in ("networks", "optimiser", "step", "seconds", "format_version")}, path
+    )
+    assert train("photo", unbroken, tmp_path, *SHORT) == 0
+    assert [line["step"] for line in log(tmp_path)] == [1, 2, 3, 4]
+    torch.testing.assert_close(networks(tmp_path), networks(unbroken), rtol=0, atol=0)
+
+
+def test_two_processes_match_one(unbroken, tmp_path):
+    torchrun = "-m torch.distributed.run --nproc-per-node 2 --rdzv-backend c10d --rdzv-endpoint 127.0.0.1:0"
+    command = "--local-addr 127.0.0.1 -m bodycast_training photo --preset tiny --device cpu"
+    subprocess.run(
+        [sys.executable, *f"{torchrun} {command}".split(), unbroken, "-o", tmp_path, *SHORT], check=True
+    )
+    torch.testing.assert_close(networks(tmp_path), networks(unbroken), rtol=0, atol=5e-4)  # they move by 0.02
+    assert log(tmp_path) == [pytest.approx(line, abs=1e-4) for line in log(unbroken)]
+
+
+def test_a_batch_that_cannot_be_shared_is_refused(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    with pytest.raises(BodycastError, match="among 2 processes"):
+        processes.share(3)
 
 
 def test_samples_of_another_size_are_refused(data, tmp_path, capsys):
@@ -94,6 +128,7 @@ def test_evaluate_scores_the_shipped_weights(assets, capsys):
     front = json.loads(capsys.readouterr().out)["held_out_0_degrees"]
     assert 0 < front["point_to_surface_cm"] < 5
     assert 0 < front["chamfer_cm"] < 5
+    assert 0 < front["hidden_side_cm"] < 5
     assert 0.3 < front["iou"] < 1
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from bodycast.errors import BodycastError
-from bodycast_training import photo_cli, recipes
+from bodycast_training import evaluate_cli, photo_cli, recipes
 from bodycast_training.motion import cli as motion
 
 
@@ -14,6 +14,7 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="stage", required=True, metavar="STAGE")
     photo_cli.add_commands(commands)
     motion.add_commands(commands)
+    evaluate_cli.add_commands(commands)
     recipes.add_commands(commands, _run)
     return parser
 

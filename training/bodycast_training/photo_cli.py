@@ -20,7 +20,6 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     stages = [commands.add_parser(name, help=text) for name, text in _STAGES.items()]
     adapt = commands.add_parser("adapt", help="improve the solid on your own photos and videos, unlabelled")
     ablate = commands.add_parser("ablate", help="compare inputs and losses for the solid, at equal budgets")
-    evaluate = commands.add_parser("evaluate", help="measure weights on held-out people and real photos")
 
     generate.add_argument("assets", type=Path, nargs="+", help="folders of avatars, scans, clips and skies")
     generate.add_argument("--count", type=positive, default=9000, help="pictures (default: %(default)s)")
@@ -50,17 +49,6 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
         )
         command.set_defaults(run=_self_supervise)
     ablate.add_argument("--test-photos", type=Path, nargs="+", required=True, help="never trained on")
-
-    evaluate.add_argument("assets", type=Path, nargs="*", help="the folders given to `generate`")
-    evaluate.add_argument("--people", type=positive, default=40, help="default: %(default)s")
-    evaluate.add_argument("--depth-photos", type=Path, help="folder of N_img_resize.jpg and N_depth.npy")
-    evaluate.add_argument(
-        "--photos", type=Path, nargs="+", default=[], help="photos that were not trained on"
-    )
-    evaluate.add_argument("--refine", action="store_true", help="as `bodycast reconstruct --refine`")
-    evaluate.add_argument("--weights", type=Path, help="default: the shipped weights")
-    evaluate.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
-    evaluate.set_defaults(run=_evaluate)
 
 
 # Imports wait so that --help is quick, and rendering workers do not load torch.
@@ -111,21 +99,3 @@ def _self_supervise(args: argparse.Namespace) -> None:
             )
             if not processes.rank():
                 print(json.dumps(report, indent=2))
-
-
-def _evaluate(args: argparse.Namespace) -> None:
-    from bodycast.devices import choose_device
-    from bodycast.errors import BodycastError
-    from bodycast.photo.pipeline import Pipeline
-    from bodycast_training import evaluate
-
-    if not (args.assets or args.depth_photos or args.photos):
-        raise BodycastError("There is nothing to measure on: name asset folders, --photos or --depth-photos.")
-    pipeline, report = Pipeline(args.weights, choose_device(args.device)), {}
-    if args.depth_photos:
-        report["real_depth"] = evaluate.real_depth_scores(pipeline, args.depth_photos)
-    if args.photos:
-        report["photos"] = evaluate.photo_scores(pipeline, args.photos, args.refine)
-    if args.assets:
-        report |= evaluate.held_out_scores(pipeline, args.assets, args.people, args.refine)
-    print(json.dumps(report, indent=2))
