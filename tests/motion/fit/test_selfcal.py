@@ -172,7 +172,7 @@ def test_the_picture_size_is_guessed_only_when_one_fits(act, caplog):
     found = find(views, sizes=[None, None])
     assert "taken to be 1920x1080" in caplog.text
     assert found[0].size is None and degrees_off(found, scene.cameras) < 1.5
-    with pytest.raises(BodycastError, match=r"cam0, cam1 .* --image-size"):
+    with pytest.raises(BodycastError, match="cam0, cam1: give --image-size"):
         find(
             [replace(view, keypoints=np.add(view.keypoints, [900, 0])) for view in views], sizes=[None, None]
         )
@@ -199,3 +199,19 @@ def test_real_keypoints_give_the_measured_cameras(shared_data):
     assert degrees_off(found, true) < 3
     takes = [fit_takes(cameras, views, 60, BODY, LEARNED, "arbitrary")[0] for cameras in (found, true)]
     assert metres_off(takes[0].joints, takes[1].joints) < 0.025
+
+
+def test_distortion_is_found_where_the_person_roams(act):
+    cameras = [
+        replace(camera, distortion=np.r_[-0.15, np.zeros(7)]) for camera in ring(0, 100, focals=[1100])
+    ]
+    scene, angle = replace(act(turns=1), cameras=cameras), np.linspace(0, 2 * np.pi, 40)
+    scene.motion.pelvis[:, :2] = 1.8 * np.column_stack([np.cos(angle), np.sin(angle)])
+    np.testing.assert_allclose([camera.distortion[0] for camera in find(scene.views())], -0.15, atol=0.04)
+
+
+def test_a_view_that_sees_the_person_briefly_is_placed(act):
+    scene = replace(act(count=900, turns=5), cameras=ring(0, 100, 200))
+    views = scene.views()
+    found = find([*views[:2], views[2].only(slice(400, 440))])
+    assert all(found) and degrees_off(found, scene.cameras) < 1.5

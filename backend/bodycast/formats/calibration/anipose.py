@@ -97,5 +97,6 @@ def _flag(table: dict[str, Any], key: str) -> bool:
 
 def _camera(name: str, table: dict[str, Any], posed: bool) -> Camera:
     size = None if _flag(table, "size_is_guessed") else table.get("size")
-    pose = (table["rotation"], table["translation"]) if posed else NO_POSE
-    return checked_camera(name, size, table["matrix"], table["distortions"], *pose, _flag(table, "fisheye"))
+    rotation, translation = (table["rotation"], table["translation"]) if posed else NO_POSE
+    lens = table["matrix"], table["distortions"]
+    return checked_camera(name, size, *lens, rotation, translation, _flag(table, "fisheye"))

@@ -12,15 +12,15 @@ from bodycast.body.kinematics import to_matrices
 from bodycast.motion.cameras import Camera
 from bodycast.motion.chain import joint_changes
 from bodycast.motion.evidence import Evidence
-from bodycast.motion.selfcal.lenses import FocalPrior
+from bodycast.motion.selfcal.lenses import lens_prior
 from bodycast.motion.solver import Linearised, Problem, shortened
 from bodycast.motion.state import Motion
 
 WORTH = 3
 """How many independent frames one person is worth. The detector's errors on them mostly repeat."""
-_EACH = 7
-"""A camera's unknowns: a turn about the people, a shift, and a zoom that backs away to keep their size."""
-_LONGEST = np.array([0.4, 0.4, 0.4, 1, 1, 1, 0.3])
+_EACH, _ZOOM, _BEND = 8, 6, 7
+"""A camera's unknowns: a turn about the people, a shift, a zoom that backs off to keep their size, k1."""
+_LONGEST = np.array([0.4, 0.4, 0.4, 1, 1, 1, 0.3, 0.1])
 _DAMPING = 1.0
 
 
@@ -37,20 +37,18 @@ class Actor:
         return self.problem.points(self.shape, self.motion)
 
 
-def adjust(actors: Sequence[Actor], prior: FocalPrior, slacks: Sequence[float]) -> list[Actor]:
-    """One Gauss-Newton step for each of `slacks`, which are `Evidence.pull`'s."""
+def adjust(actors: Sequence[Actor], unknown: np.ndarray, slacks: Sequence[float]) -> list[Actor]:
+    """One Gauss-Newton step for each of `Evidence.pull`'s `slacks`. Only `unknown` lenses change."""
     cameras = actors[0].problem.evidence.cameras
-    count, zooms = _EACH * len(cameras), slice(_EACH - 1, None, _EACH)
+    count, free = _EACH * len(cameras), ((np.arange(_EACH) < _ZOOM) | unknown[:, None]).ravel()
     pivot = np.median(actors[0].motion.pelvis, 0)
     for slack in slacks:
         parts = [_reduced(actor, pivot, slack) for actor in actors]
         system = np.sum([part[0] for part in parts], 0)
         curvature, gradient = system[:, :-1] + _DAMPING * np.eye(count), system[:, -1]
-        slope, stiffness = prior.pull(cameras)
-        gradient[zooms] += slope
-        curvature[zooms, zooms] += stiffness
-        free = np.ones(count, bool)
-        free[zooms] = prior.free
+        for kind, (slope, stiffness) in enumerate(lens_prior(cameras, unknown), _ZOOM):
+            gradient[kind::_EACH] += slope
+            curvature[kind::_EACH, kind::_EACH] += stiffness
         step = np.zeros(count)
         step[free] = -np.linalg.solve(curvature[np.ix_(free, free)], gradient[free])
         step /= max(1, abs(step.reshape(-1, _EACH) / _LONGEST).max())
@@ -104,17 +102,25 @@ def _moves(camera: Camera, pivot: np.ndarray, points: np.ndarray) -> np.ndarray:
     moves = np.empty((*points.shape[:2], _EACH, 3))
     moves[..., :3, :] = np.cross(np.eye(3), (points - pivot)[..., None, :])
     moves[..., 3:6, :] = np.eye(3)
-    moves[..., 6, :] = camera.to_local(points)[..., :2] @ camera.rotation[:2]
-    moves[..., 6, :] += camera.to_local(pivot)[2] * camera.rotation[2]
+    local = camera.to_local(points)
+    outwards = local[..., :2] @ camera.rotation[:2]
+    square = np.minimum((local[..., :2] ** 2).sum(-1, keepdims=True) / local[..., 2:] ** 2, 2)
+    k1 = camera.distortion[0]
+    stretch = np.maximum(1 + 3 * k1 * square, 0.3)
+    moves[..., _ZOOM, :] = (
+        outwards * (1 + k1 * square) / stretch + camera.to_local(pivot)[2] * camera.rotation[2]
+    )
+    moves[..., _BEND, :] = outwards * square / stretch
     return moves.swapaxes(2, 3)
 
 
 def _changed(camera: Camera, pivot: np.ndarray, change: np.ndarray) -> Camera:
-    rotation, zoom = camera.rotation @ to_matrices(change[:3]), np.exp(change[6])
+    rotation, zoom = camera.rotation @ to_matrices(change[:3]), np.exp(change[_ZOOM])
     ahead = camera.to_local(pivot + change[3:6]) * [1, 1, zoom]
     return replace(
         camera,
         matrix=camera.matrix * [zoom, zoom, 1],
+        distortion=np.r_[camera.distortion[0] + change[_BEND], camera.distortion[1:]],
         rotation=rotation,
         translation=ahead - rotation @ pivot,
     )
@@ -124,8 +130,10 @@ def _followed(
     actor: Actor, cameras: Sequence[Camera], step: np.ndarray, shapes: np.ndarray, poses: np.ndarray
 ) -> Actor:
     """After the cameras' step."""
-    zoom, old = np.exp(step[_EACH - 1 :: _EACH])[:, None, None], actor.problem.evidence
-    evidence = Evidence(cameras, old.rays / zoom, old.whitening * zoom[..., None])
+    old = actor.problem.evidence
+    rays = [new.to_rays(old.cameras[view].to_pixels(old.rays[:, view])) for view, new in enumerate(cameras)]
+    zoom = np.exp(step[_ZOOM::_EACH])[:, None, None, None]
+    evidence = Evidence(cameras, np.stack(rays, 1), old.whitening * zoom)
     growth = -shapes @ np.append(step, 1)
     motion = actor.motion.moved(shortened(-poses @ np.r_[growth, step, 1]))
     return Actor(replace(actor.problem, evidence=evidence), actor.shape + growth, motion)

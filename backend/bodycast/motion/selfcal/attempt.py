@@ -9,15 +9,12 @@ from bodycast.motion.cameras import Camera
 from bodycast.motion.fitting import Fitter
 from bodycast.motion.selfcal.adjusting import Actor, adjust
 from bodycast.motion.selfcal.casting import cast
-from bodycast.motion.selfcal.judging import median_misses
-from bodycast.motion.selfcal.lenses import FocalPrior
+from bodycast.motion.selfcal.judging import FAR, LEAST_FRAMES, SUSPECT, median_misses
 from bodycast.motion.selfcal.lifting import Cloud, inside_out
 from bodycast.motion.selfcal.placing import place
 
-ROUNDS = (16, (10, 5, 3, 2, 1.5, 1)), (40, (6, 3, 1.5, 1, 1, 1, 1))
+ROUNDS = (16, (10, 5, 3, 2, 1.5, 1)), (40, (6, 3, 1.5, 1, 1, 1, 1, 1, 1, 1))
 """Frames, and the slack of each step. People are matched anew before each round."""
-_GOOD, _HOPELESS = 0.018, 0.06
-"""Median misses in metres."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,19 +32,25 @@ def best_attempt(
 
     Args:
         cameras: At the origin.
-        unknown: (V,) whether each focal length is to be found.
+        unknown: (V,) whether each lens is to be found.
     """
     first = _attempt(fitter, cameras, unknown, clouds)
-    if not first.placed.any() or (
-        first.actors and np.median(median_misses(first.actors)[first.placed]) < _GOOD
-    ):
+    if not first.placed.any() or _convincing(first):
         return first
     second = _attempt(fitter, cameras, unknown, [inside_out(cloud) for cloud in clouds])
     return min(first, second, key=_cost)
 
 
+def _convincing(attempt: Attempt) -> bool:
+    """A few frames never are. Two views hide more of a fault than three do."""
+    if sum(len(actor.motion) for actor in attempt.actors) < LEAST_FRAMES:
+        return False
+    misses = median_misses(attempt.actors)[attempt.placed]
+    return np.median(misses) < (SUSPECT if len(misses) > 2 else 0.6 * SUSPECT)
+
+
 def _cost(attempt: Attempt) -> float:
-    return np.minimum(median_misses(attempt.actors), _HOPELESS).mean() if attempt.actors else np.inf
+    return np.minimum(median_misses(attempt.actors), FAR).mean() if attempt.actors else np.inf
 
 
 def _attempt(
@@ -61,6 +64,6 @@ def _attempt(
     for frames, slacks in ROUNDS:
         if not (actors := cast(replace(fitter, views=views), cameras, frames)):
             break
-        actors = adjust(actors, FocalPrior(placed & unknown), slacks)
+        actors = adjust(actors, placed & unknown, slacks)
         cameras = list(actors[0].problem.evidence.cameras)
     return Attempt(actors, placed)

@@ -18,16 +18,14 @@ from bodycast.formats.calibration.sizes import Size
 from bodycast.motion.cameras import Camera
 from bodycast.motion.fitting import Fitter
 from bodycast.motion.selfcal.attempt import Attempt, best_attempt
-from bodycast.motion.selfcal.casting import excerpts
+from bodycast.motion.selfcal.casting import excerpts, sample
 from bodycast.motion.selfcal.judging import faulty, widest_angle
 from bodycast.motion.selfcal.lenses import first_lenses
 from bodycast.motion.selfcal.lifting import example_views, lift
-from bodycast.motion.timeline import sample_figures
 from bodycast.motion.weights import Learned
 from bodycast.motion.world import moved
 from bodycast.progress import Progress, silent
 
-INSTANTS = 20
 LEAST_ANGLE = 15
 """Degrees at the person. Closer views give no depth."""
 _CAUSES = "show another event, be out of sync, or come from a camera that moved"
@@ -59,7 +57,7 @@ def calibrate(
     progress("Finding the cameras", 0.0)
     cameras, unknown = first_lenses(views, sizes, lenses), np.array([lens is None for lens in lenses])
     landmarks = bind(body, views[0].skeleton, learned.offsets, read_body())
-    figures = sample_figures(cameras, views, INSTANTS)
+    figures = sample(cameras, views)
     examples = example_views(body, landmarks, learned.prior, views[0].skeleton)
     clouds = [lift(figures[figures.view == view], examples) for view in range(len(views))]
     # The frames that are fitted lie far apart, so nothing may be smoothed between them.

@@ -10,14 +10,25 @@ from bodycast.motion.cameras import Camera
 from bodycast.motion.fitting import Fitter
 from bodycast.motion.selfcal.adjusting import Actor
 from bodycast.motion.start import shows_trunk
-from bodycast.motion.timeline import Figures
+from bodycast.motion.timeline import Figures, sample_figures
 from bodycast.motion.triangulation import robust_triangulation
 
+INSTANTS, _CANDIDATES = 20, 400
+_MOST_COVER = 3
+"""Where the views take turns at seeing people, up to this many times more frames are used."""
 _REACH = 3
 """Frames on either side of a sampled instant, over which people are followed."""
 _NOMINAL_FPS = 15
 """Told this rate, association takes such a short stretch for a real visit."""
 _MOST_PEOPLE = 4
+
+
+def sample(cameras: Sequence[Camera], views: Sequence[Sightings]) -> Figures:
+    """Everybody at a bounded number of instants."""
+    figures = sample_figures(cameras, views, _CANDIDATES)
+    shows = np.zeros((_CANDIDATES, len(views)), bool)
+    shows[figures.frame, figures.view] = True
+    return figures[np.isin(figures.frame, _covering(shows, INSTANTS))]
 
 
 def excerpts(views: Sequence[Sightings], figures: Figures, fps: float) -> list[Sightings]:
@@ -33,16 +44,22 @@ def excerpts(views: Sequence[Sightings], figures: Figures, fps: float) -> list[S
 
 
 def cast(fitter: Fitter, cameras: Sequence[Camera], frames: int) -> list[Actor]:
-    """The most prominent people in the fitter's views, with about this many frames between them."""
-    subjects = find_subjects(cameras, fitter.views, _NOMINAL_FPS)
-    usable = [np.flatnonzero((subject.rows >= 0).sum(1) >= 2) for subject in subjects]
-    worth = np.array([((s.rows[at] >= 0).sum() - len(at)) for s, at in zip(subjects, usable, strict=True)])
+    """The people who are seen most in the fitter's views, with about this many frames for each view."""
+    subjects = [s[(s.rows >= 0).sum(1) >= 2] for s in find_subjects(cameras, fitter.views, _NOMINAL_FPS)]
+    worth = np.array([(subject.rows >= 0).sum() - len(subject) for subject in subjects])
     chosen = np.argsort(-worth, kind="stable")[:_MOST_PEOPLE]
     actors = []
     for index in chosen[worth[chosen] > 0.1 * worth.max(initial=0)]:
-        count = min(len(usable[index]), int(np.ceil(frames * worth[index] / worth[chosen].sum())))
-        subject = subjects[index][usable[index][np.linspace(0, len(usable[index]) - 1, count).astype(int)]]
+        subject = subjects[index]
+        subject = subject[_covering(subject.rows >= 0, frames * worth[index] / worth[chosen].sum())]
         points = robust_triangulation(cameras, subject)[0]
         if (placed := shows_trunk(fitter.landmarks, points[:, fitter.landmarks.columns])).any():
             actors.append(Actor(*fitter.prepare(cameras, subject[placed], points[placed], None)))
     return actors
+
+
+def _covering(shows: np.ndarray, each: float) -> np.ndarray:
+    """Rows of (F, V) `shows` from all over, among which every view has about `each` if it can."""
+    need = (shows / np.maximum(shows.sum(0), each)).max(1, initial=0)
+    total = np.cumsum(need * each * min(1, _MOST_COVER / max(need.sum(), 1)))
+    return np.flatnonzero(np.diff(np.ceil(total - 1e-6), prepend=0))

@@ -12,8 +12,8 @@ from bodycast.motion.sticks import length, unit
 from bodycast.motion.tables import equal
 from bodycast.motion.timeline import find_figures
 
-_LEAST_FRAMES = 5
-_FAR, _SUSPECT, _ODD = 0.05, 0.03, 3.0
+LEAST_FRAMES = 5
+FAR, SUSPECT, _ODD = 0.05, 0.03, 3.0
 """A view's median miss in metres: too much, and too much if it is also `_ODD` times the usual one."""
 _MISMATCH, _STILLS_MISMATCH = 0.03, 0.02
 _BIAS, _UNEXPLAINED = 0.025, 0.42
@@ -34,18 +34,18 @@ def faulty(actors: Sequence[Actor], views: Sequence[Sightings], placed: np.ndarr
     """(V,) the worst of the placed views that the rest do not confirm. They may have pulled others astray."""
     seen = np.concatenate([actor.problem.evidence.seen for actor in actors]).swapaxes(0, 1)
     offsets, misses = [_offsets(actor) for actor in actors], median_misses(actors)
-    limit = np.clip(_ODD * np.median(misses[placed]), _SUSPECT, _FAR if placed.sum() > 2 else _SUSPECT)
-    shows = (seen.any(2) & (misses < limit)[:, None]).astype(int)
+    limit = np.clip(_ODD * np.median(misses[placed]), SUSPECT, FAR if placed.sum() > 2 else SUSPECT)
+    shows = (seen.any(2) & (misses[:, None] < limit)).astype(int)
     together, instants = shows @ shows.T, sorted(view.count for view in views)[-2]
     groups = np.arange(len(views))
-    for a, b in np.argwhere(np.triu(together >= min(_LEAST_FRAMES, instants / 2), 1)).tolist():
+    for a, b in np.argwhere(np.triu(together >= min(LEAST_FRAMES, instants / 2), 1)).tolist():
         if groups[a] == groups[b]:
             continue
         pair = [actors[0].problem.evidence.cameras[view] for view in (a, b)], [views[a], views[b]]
         apart, motion = _disagreement(actors, offsets, a, b)
         alike = apart < max(_BIAS, _UNEXPLAINED * motion) or apart < _unrest(*pair)
         # The frames in which nobody was matched count too.
-        if alike and mismatch(*pair) < (_MISMATCH if instants >= _LEAST_FRAMES else _STILLS_MISMATCH):
+        if alike and mismatch(*pair) < (_MISMATCH if instants >= LEAST_FRAMES else _STILLS_MISMATCH):
             groups[groups == groups[b]] = groups[a]
     members = np.bincount(groups)
     stray = placed & ((groups != members.argmax()) | (members.max() < 2))

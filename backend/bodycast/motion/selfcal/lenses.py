@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from bodycast.formats.calibration.rig import listed, pinhole
 from bodycast.formats.calibration.sizes import Size
 from bodycast.motion.cameras import Camera
 
-USUAL_FOCAL, FOCAL_SPREAD = 0.8, 0.25
-"""A phone's main camera, in lengths of the picture's long side, and the spread of its logarithm."""
-SAME_LENS = 0.05
-"""That spread among cameras whose pictures are of one size."""
+USUAL_FOCAL = 0.8
+"""A phone's main camera, in lengths of the picture's long side."""
+FOCAL_SPREADS, K1_SPREADS = (0.25, 0.05), (0.04, 0.02)
+"""Among all cameras, and among those whose pictures are of one size. The first are of a logarithm."""
 _TAILS = 4.0
 _USUAL_SIZES = (640, 480), (1280, 720), (1920, 1080), (3840, 2160)
 _log = logging.getLogger(__name__)
@@ -75,19 +75,18 @@ def _guessed_size(views: Sequence[Sightings]) -> Size:
     return width, height
 
 
-@dataclass(frozen=True, eq=False)
-class FocalPrior:
-    """Cameras of one size are tied with heavy tails, so that one of them can still have another lens."""
+def lens_prior(cameras: Sequence[Camera], free: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Gradient (V,) and curvature (V, V) for the logarithms of the free focal lengths, and then for k1.
 
-    free: np.ndarray
-    """(V,) false for a lens that is known."""
-
-    def pull(self, cameras: Sequence[Camera]) -> tuple[np.ndarray, np.ndarray]:
-        """Gradient (V,) and curvature (V, V) for the logarithms of the focal lengths."""
-        sizes = np.sort([camera.size or (1, 1) for camera in cameras])
-        excess = np.log([camera.matrix[0, 0] for camera in cameras] / (USUAL_FOCAL * sizes[:, 1]))
-        alike = (sizes[:, None] == sizes).all(-1) & self.free & self.free[:, None]
-        kin = np.maximum(alike.sum(1), 1)
-        ties = alike / kin * (_TAILS + 1) / (_TAILS * SAME_LENS**2 + (excess[:, None] - excess) ** 2 / 2)
-        curvature = np.diag(ties.sum(1) + self.free / kin / FOCAL_SPREAD**2) - ties
-        return curvature @ excess, curvature
+    Cameras of one size are tied with heavy tails, so that one of them can still have another lens.
+    """
+    sizes = np.sort([camera.size or (1, 1) for camera in cameras])
+    excess = np.log([camera.matrix[0, 0] for camera in cameras] / (USUAL_FOCAL * sizes[:, 1]))
+    bends = np.array([camera.distortion[0] for camera in cameras])
+    alike = (sizes[:, None] == sizes).all(-1) & free & free[:, None]
+    kin, terms = np.maximum(alike.sum(1), 1), []
+    for values, (spread, among_kin) in (excess, FOCAL_SPREADS), (bends, K1_SPREADS):
+        ties = alike / kin * (_TAILS + 1) / (_TAILS * among_kin**2 + (values[:, None] - values) ** 2 / 2)
+        curvature = np.diag(ties.sum(1) + free / kin / spread**2) - ties
+        terms.append((curvature @ values, curvature))
+    return terms

@@ -48,7 +48,7 @@ def register(fixed: Cloud, moving: Cloud) -> Registration | None:
     support = np.array(
         [(shared / (0.3**2 + length(sources @ r[0].T + t - targets) ** 2) ** 2).sum() for r, t in poses]
     )
-    found = []
+    found: list[Registration] = []
     while len(found) < _TRIES and support.any():
         chosen = support.argmax()
         turn, shift = poses[chosen]
