@@ -23,8 +23,6 @@ class Sound:
 
 def read_sound(video: Video, seconds: float) -> Sound | None:
     """That much of the first track that can be decoded, or as much as is intact. None if there is none."""
-    if not video.has_sound:
-        return None
     samples, start, end = np.zeros(int(seconds * RATE), np.float32), None, 0
     with opened(video.path) as (container, _):
         streams = [stream for stream in container.streams.audio if stream.codec_context]

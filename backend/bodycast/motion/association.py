@@ -30,13 +30,20 @@ def find_subjects(cameras: Sequence[Camera], views: Sequence[Sightings], fps: fl
     owner = _follow_tracks(figures, owner, len(views))
     owned = np.flatnonzero(owner >= 0)
     rows = np.split(owned[np.argsort(owner[owned], kind="stable")], np.cumsum(np.bincount(owner[owned])))
-    rows = sorted(filter(len, rows), key=lambda own: -_prominence(figures.height[own]))
+    rows = sorted(
+        filter(len, rows), key=lambda own: -_prominence(figures.height[own]) * _cameras(figures[own])
+    )
     return [mend_swaps(cameras, _subject(views, figures[own], fps), views[0].skeleton, fps) for own in rows]
 
 
 def _prominence(heights: np.ndarray) -> float:
     """Standing close to one camera adds nothing."""
     return np.minimum(heights, np.percentile(heights, 40)).sum()
+
+
+def _cameras(figures: Figures) -> float:
+    """How many see somebody at once, on average. Few point at a bystander, however near."""
+    return len(figures) / len(np.unique(figures.frame))
 
 
 def _interruptions(figures: Figures, owner: np.ndarray) -> np.ndarray:

@@ -50,7 +50,17 @@ def test_bystanders_come_later_or_not_at_all(ring):
     shown = everywhere(4)
     shown[1, :, [1, 3]] = shown[2, 20:] = shown[3, :, 1:] = False
     subjects = find_subjects(stage.cameras, stage.film([stage.walker(TIMES), *others], shown=shown), FPS)
-    assert [stage.identities(subject).max() for subject in subjects] == [0, 1, 2]
+    assert [stage.identities(subject).max() for subject in subjects] == [0, 2, 1]
+
+
+def test_a_large_bystander_in_two_views_comes_after_a_child_in_all(ring):
+    stage = ring()
+    corner = 0.4 * (stage.cameras[0].centre + stage.cameras[1].centre)[::2]
+    shown = everywhere(2)
+    shown[1, :, 2:] = shown[0, 75:] = False
+    people = stage.walker(TIMES, size=0.6), stage.walker(TIMES, corner / 2, corner / 2 + 0.1, phase=2)
+    subjects = find_subjects(stage.cameras, stage.film(people, 0.005, shown), FPS)
+    assert [stage.identities(subject).max() for subject in subjects] == [0, 1]
 
 
 def test_unit_origin_and_axes_do_not_matter(ring):

@@ -81,6 +81,18 @@ def test_a_clip_of_another_event_is_named(ring, shoot, caplog, calibrated, stran
         synchronise(views[::2], [], 30)
 
 
+def test_calibrated_views_that_share_only_a_part_of_the_action_are_kept(ring, shoot):
+    stage = ring(2)
+    (first, second), other = shoot(stage, (0, 0), 6)[0], shoot(stage, (0, 0), 6, pace=1.7)[0][1]
+    keypoints = np.where(second.frame[:, None, None] < 45, second.keypoints, other.keypoints)
+    assert offsets([first, replace(second, keypoints=keypoints)], stage.cameras) == [0, 0]
+
+
+def test_one_view_is_only_evenly_spaced(ring, shoot):
+    (view,) = synchronise(shoot(ring(1), [0], 2, [20])[0], [], 30).views
+    assert view.times == pytest.approx(np.arange(view.count) / 30) and view.count in (59, 60)
+
+
 def test_motion_that_repeats_exactly_is_not_guessed_at(ring, shoot):
     views = shoot(ring(2), (0, 1.3), 12, pace=1)[0]
     with pytest.raises(BodycastError, match="several offsets"):

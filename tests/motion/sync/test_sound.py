@@ -98,11 +98,13 @@ def test_sound_places_somebody_who_stands_still_or_repeats_themselves(ring, shoo
 
 
 @pytest.mark.parametrize("starts", [(0, 0, 0), (0.7, 0, 1.5)])
-def test_motion_overrules_a_dubbed_track(ring, shoot, clips, starts):
-    views, truth = shoot(ring(3), starts, 4)
-    assert synchronise(views, clips((0, 1.9, 0.31)), 30).offsets == pytest.approx(
-        truth, abs=0.01 * any(starts)
-    )
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_motion_overrules_a_dubbed_track(ring, shoot, clips, starts, calibrated):
+    stage = ring(3)
+    views, truth = shoot(stage, starts, 4)
+    assert synchronise(
+        views, clips((0, 1.9, 0.31)), 30, stage.cameras if calibrated else None
+    ).offsets == pytest.approx(truth, abs=0.01 * any(starts))
 
 
 def test_a_stated_rate_stretches_every_clock(ring, shoot, clips):

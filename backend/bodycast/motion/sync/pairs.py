@@ -30,6 +30,8 @@ class Match:
     unison: float = 0.0
     """As a share of the action."""
     brisk: float = 0.0
+    placed: bool = False
+    """Whether a calibration has both views see somebody in one place, if only for a part of the time."""
 
     @property
     def evidence(self) -> float:
@@ -48,7 +50,8 @@ class Match:
         """Whether the views surely show different moments."""
         # Jitter alone drifts twice as far as it misses.
         astray = self.miss > _ASTRAY or _ASTRAY < self.drift < 1.7 * self.miss
-        return self.miss > _CHANCE or (astray and self.brisk > 0.1 and self.unison < 20 * self.miss)
+        apart = self.miss > _CHANCE or (astray and self.brisk > 0.1 and self.unison < 20 * self.miss)
+        return apart and not self.placed
 
 
 class Pair:
@@ -113,4 +116,5 @@ class Pair:
             action / weight,
             sums.unison.sum() / action,
             sums.brisk.sum() / weight,
+            self._matrix is not None and np.mean(sums.miss < _ASTRAY * sums.weight) > 0.15,
         )

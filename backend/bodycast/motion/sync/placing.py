@@ -20,6 +20,7 @@ _FINEST = 65
 _LEAST, _SNUG = 0.5, 0.011
 """A match may be chance below this much evidence, or below its miss in units of so many heights."""
 _FAINT = 0.15
+"""Evidence that is too little to move a view, but enough to leave it where it is."""
 _CLEAR = 1.25
 """How much more evidence a lag needs than any other."""
 
@@ -55,9 +56,8 @@ class _Rig:
         self.rate = rate
         lenses = cameras or [plain_camera(view) for view in views]
         strokes = [find_strokes(camera, view, rate) for camera, view in zip(lenses, views, strict=True)]
-        size = next_fast_len(
-            2 * max((np.ptp(each.tick) + 1 for each in strokes if len(each)), default=1), True
-        )
+        longest = max((np.ptp(each.tick) + 1 for each in strokes if len(each)), default=1)
+        size = next_fast_len(2 * longest, True)
         rhythms = {view: Rhythm(each, size) for view, each in enumerate(strokes) if len(each)}
         self.pairs = {
             (a, b): Pair(rhythms[a], rhythms[b], rate, essential(cameras[a], cameras[b]) if cameras else None)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -22,6 +23,9 @@ _STAGGERED = 0.1
 _UNRELATED = "its motion matches theirs at no offset, so it may show another event"
 _REPEATING = "its motion matches theirs at several offsets, and its sound does not tell which is right"
 _STILL = "neither its sound nor its motion tells when it started"
+
+_Verdict = tuple[dict[int, float], dict[int, str]]
+"""When each view starts, and for the rest why that is not known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,21 +55,7 @@ def synchronise(
     views = [
         replace(v, times=np.arange(v.count) / fps if v.times is None else v.times * stretch) for v in views
     ]
-    heard = listen([read_sound(each.video, LISTENED) if each.video else None for each in footage])
-    by_sound = {view: stretch * delay for crew in heard for view, delay in crew.items()}
-    # Sound can mislead, and so can a calibration, so whatever they leave in doubt is tried without them.
-    attempts = []
-    for delays, rig in (by_sound, cameras), (by_sound, None), ({}, cameras), ({}, None):
-        if (delays or not by_sound or any(by_sound.values())) and (delays, rig) not in attempts:
-            attempts.append((delays, rig))
-    results = []
-    for delays, rig in attempts:
-        shifted = [_delayed(view, delays.get(index, 0)) for index, view in enumerate(views)]
-        results.append(_settle(shifted, place(shifted, fps, rig), heard if delays else []))
-        if not results[-1][1]:
-            break
-    starts, causes = min(results, key=lambda result: len(result[1]))
-
+    starts, causes = _find_starts(views, footage, fps, cameras, stretch)
     for view, cause in causes.items():
         message = f"{views[view].path} cannot be synchronised with {views[min(starts)].path}"
         if len(starts) < 2:
@@ -80,10 +70,32 @@ def synchronise(
     return Timing(kept, [evenly_spaced(timed[0], fps), *timed[1:]])
 
 
-def _settle(
-    views: Sequence[Sightings], placement: Placement, heard: list[dict[int, float]]
-) -> tuple[dict[int, float], dict[int, str]]:
-    """When each view starts, or why that is not known."""
+def _find_starts(
+    views: Sequence[Sightings],
+    footage: Sequence[Footage],
+    fps: float,
+    cameras: Sequence[Camera] | None,
+    stretch: float,
+) -> _Verdict:
+    videos = [each.video if each.video and each.video.has_sound else None for each in footage]
+    heard = []
+    if sum(map(bool, videos)) > 1:
+        level = dict.fromkeys(range(len(views)), 0.0)
+        if cameras and place(views, fps, cameras).delays == level:
+            return level, {}
+        heard = listen([read_sound(video, LISTENED) if video else None for video in videos])
+    # Sound can mislead, and so can a calibration, so whatever they leave in doubt is tried without them.
+    verdicts = []
+    for crews, rig in product([heard, []] if heard else [[]], [cameras, None] if cameras else [None]):
+        delays = {view: stretch * delay for crew in crews for view, delay in crew.items()}
+        shifted = [_delayed(view, delays.get(index, 0)) for index, view in enumerate(views)]
+        verdicts.append(_settle(shifted, place(shifted, fps, rig), crews))
+        if not verdicts[-1][1]:
+            break
+    return min(verdicts, key=lambda verdict: len(verdict[1]))
+
+
+def _settle(views: Sequence[Sightings], placement: Placement, heard: list[dict[int, float]]) -> _Verdict:
     placed, present = placement.delays, [float(_times(view)[0]) for view in views]
     starts, causes = {view: present[view] + delay for view, delay in placed.items()}, {}
     staggered = np.ptp(list(starts.values())) > _STAGGERED
