@@ -15,6 +15,8 @@ from bodycast.motion.selfcal.placing import place
 
 ROUNDS = (16, (10, 5, 3, 2, 1.5, 1)), (40, (6, 3, 1.5, 1, 1, 1, 1, 1, 1, 1))
 """Frames, and the slack of each step. People are matched anew before each round."""
+_MEASUREMENTS = 20
+"""How many independent ones a frame's keypoints are worth, beyond those that set the pose."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,13 @@ def _convincing(attempt: Attempt) -> bool:
 
 
 def _cost(attempt: Attempt) -> float:
-    return np.minimum(median_misses(attempt.actors), FAR).mean() if attempt.actors else np.inf
+    """A frame's negative log likelihood. An unlikely pose can fit the keypoints as well as the true one."""
+    if not attempt.actors:
+        return np.inf
+    prior, angles = attempt.actors[0].problem.prior, attempt.actors[0].motion.angles
+    white = (angles - prior.means[:, None]) @ prior.whitening
+    unlikely = (0.5 * (white**2).sum(-1) - prior.log_weights[:, None]).min(0).mean()
+    return _MEASUREMENTS * np.log(np.minimum(median_misses(attempt.actors), FAR).mean()) + unlikely
 
 
 def _attempt(

@@ -35,7 +35,7 @@ def faulty(actors: Sequence[Actor], views: Sequence[Sightings], placed: np.ndarr
     seen = np.concatenate([actor.problem.evidence.seen for actor in actors]).swapaxes(0, 1)
     offsets, misses = [_offsets(actor) for actor in actors], median_misses(actors)
     limit = np.clip(_ODD * np.median(misses[placed]), SUSPECT, FAR if placed.sum() > 2 else SUSPECT)
-    shows = (seen.any(2) & (misses[:, None] < limit)).astype(int)
+    shows = np.where(misses[:, None] < limit, seen.any(2), 0)
     together, instants = shows @ shows.T, sorted(view.count for view in views)[-2]
     groups = np.arange(len(views))
     for a, b in np.argwhere(np.triu(together >= min(LEAST_FRAMES, instants / 2), 1)).tolist():
@@ -56,7 +56,7 @@ def widest_angle(actor: Actor) -> float:
     """In degrees, between two views of the person, where they are seen well."""
     evidence = actor.problem.evidence
     centres = np.array([camera.centre for camera in evidence.cameras])
-    sights, shows = unit(actor.motion.pelvis[:, None] - centres), evidence.seen.any(2)
+    sights, shows = unit(actor.motion.pelvis[:, None] - centres), evidence.seen.max(2)
     cosines = np.where(shows[:, None] & shows[..., None], sights @ sights.swapaxes(1, 2), 1)
     return float(np.degrees(np.arccos(np.median(cosines.min((1, 2))).clip(-1, 1))))
 
