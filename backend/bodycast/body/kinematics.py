@@ -1,5 +1,9 @@
 """SMPL's skeleton, and how it moves. At rest it stands in a T-pose, Y up, facing +Z, its left at +X."""
 
+import sys
+from types import ModuleType
+from typing import Any
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -36,6 +40,11 @@ UPRIGHT = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 """The rotation from Y up to Z up."""
 
 
+def library(values: Any) -> ModuleType:
+    """NumPy for an array and torch for a tensor, so that training shares code with a fit without torch."""
+    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
+
+
 def to_matrices(rotvecs: np.ndarray) -> np.ndarray:
     """(..., 3) to (..., 3, 3)."""
     return Rotation.from_rotvec(rotvecs.reshape(-1, 3)).as_matrix().reshape(*rotvecs.shape, 3)
@@ -54,25 +63,22 @@ def forward(rest_joints: np.ndarray, poses: np.ndarray, trans: np.ndarray) -> tu
         poses: (F, 24, 3) rotation vectors, each relative to the parent. The first turns about the pelvis.
         trans: (F, 3), added to the pelvis's rest position.
     """
-    rotations = to_matrices(poses)
-    joints = np.empty(poses.shape)
-    joints[:, 0] = rest_joints[0] + trans
+    return articulate(rest_joints, to_matrices(poses), trans)
+
+
+def articulate(rest_joints: Any, turns: Any, trans: Any) -> tuple[Any, Any]:
+    """`forward` for (F, 24, 3, 3) matrices, as arrays or tensors. Each frame may have its own rest joints."""
+    own = list(turns.swapaxes(0, 1))
+    bones = list((rest_joints - rest_joints[..., PARENTS, :]).swapaxes(0, -2))
+    rotations, joints = [own[0]], [rest_joints[..., 0, :] + trans]
     for joint, parent in list(enumerate(PARENTS))[1:]:
-        joints[:, joint] = joints[:, parent] + rotations[:, parent] @ (
-            rest_joints[joint] - rest_joints[parent]
-        )
-        rotations[:, joint] = rotations[:, parent] @ rotations[:, joint]
-    return rotations, joints
+        joints.append(joints[parent] + (rotations[parent] @ bones[joint][..., None])[..., 0])
+        rotations.append(rotations[parent] @ own[joint])
+    return library(turns).stack(rotations, 1), library(turns).stack(joints, 1)
 
 
-def skin(
-    points: np.ndarray,
-    weights: np.ndarray,
-    rest_joints: np.ndarray,
-    rotations: np.ndarray,
-    joints: np.ndarray,
-) -> np.ndarray:
+def skin(points: Any, weights: Any, rest_joints: Any, rotations: Any, joints: Any) -> Any:
     """Linear blend skinning to (F, V, 3), of (V, 3) or (F, V, 3) points with (V, joints) weights."""
     shifts = joints - (rotations @ rest_joints[..., None])[..., 0]
     blended = (weights @ rotations.reshape(len(joints), -1, 9)).reshape(len(joints), -1, 3, 3)
-    return np.einsum("...ij,...j->...i", blended, points) + weights @ shifts
+    return library(joints).einsum("...ij,...j->...i", blended, points) + weights @ shifts

@@ -1,6 +1,7 @@
 """A body model with SMPL's 24 joints: the open one, or the user's official one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -34,10 +35,10 @@ class Body:
     """(30, 3) rotation vectors that give SMPL-H or SMPL-X the relaxed hands of `template`."""
 
     def rest_vertices(self, shape: np.ndarray) -> np.ndarray:
-        return self.template + self.shape_dirs @ shape
+        return self.template + _blend(self.shape_dirs, shape)
 
     def rest_joints(self, shape: np.ndarray) -> np.ndarray:
-        return self.joint_template + self.joint_dirs @ shape
+        return self.joint_template + _blend(self.joint_dirs, shape)
 
     def vertices(self, shape: np.ndarray, poses: np.ndarray, trans: np.ndarray) -> np.ndarray:
         """(F, V, 3) for (F, 24, 3) rotation vectors and (F, 3) translations."""
@@ -45,6 +46,11 @@ class Body:
         if self.pose_dirs is not None:
             points = points + np.tensordot(corrective_weights(poses), self.pose_dirs, (1, 2))
         return skin(points, self.weights, rest, *forward(rest, poses, trans))
+
+
+def _blend(dirs: Any, shape: Any) -> Any:
+    """(..., N, 3) for (N, 3, S) directions and (..., S) shapes, as arrays or tensors."""
+    return (shape @ dirs.reshape(-1, dirs.shape[2]).T).reshape(*shape.shape[:-1], -1, 3)
 
 
 def corrective_weights(poses: np.ndarray) -> np.ndarray:

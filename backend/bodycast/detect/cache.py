@@ -18,6 +18,7 @@ from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
 from bodycast.formats.decoding import unreadable
 from bodycast.formats.footage import Footage
+from bodycast.motion.regressor import Regressor
 
 
 def contents(footage: Footage) -> Iterator[bytes]:
@@ -32,9 +33,10 @@ def contents(footage: Footage) -> Iterator[bytes]:
             raise unreadable(path, error.strerror or str(error)) from error
 
 
-def entry_for(pieces: Iterable[bytes], reader: Reader) -> Path:
+def entry_for(pieces: Iterable[bytes], reader: Reader, regressor: Regressor | None = None) -> Path:
     """Where the sightings of footage with these `contents` belong."""
     digest = hashlib.sha256(f"{tracking.VERSION} ".encode() + reader.fingerprint)
+    digest.update(regressor.fingerprint if regressor else b"")
     for piece in pieces:
         digest.update(piece)
     folder = Path(os.environ.get("BODYCAST_CACHE") or user_cache_path("bodycast", appauthor=False))
@@ -56,6 +58,7 @@ def load(entry: Path, footage: Footage) -> Sightings | None:
                 saved["keypoints"],
                 saved["confidence"],
                 {row: Silhouette(Region(*region), mask) for row, region, mask in outlined},
+                saved.get("regressed"),
             )
     except Exception:  # Zip, zlib and NumPy's header parser share no base class.
         return None
@@ -63,6 +66,7 @@ def load(entry: Path, footage: Footage) -> Sightings | None:
 
 def save(entry: Path, sightings: Sightings) -> None:
     silhouettes = sightings.silhouettes
+    optional: dict = {} if sightings.regressed is None else {"regressed": sightings.regressed}
     try:
         with replacing(entry) as scratch:
             np.savez_compressed(
@@ -75,6 +79,7 @@ def save(entry: Path, sightings: Sightings) -> None:
                 outlined=list(silhouettes),
                 regions=[astuple(each.region) for each in silhouettes.values()],
                 masks=[each.mask for each in silhouettes.values()],
+                **optional,
             )
     except BodycastError as error:
         logging.getLogger("bodycast").warning("The keypoints are not kept for the next fit. %s", error)

@@ -1,6 +1,6 @@
 """Everybody that one camera saw, whether our detector or another found them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -36,3 +36,14 @@ class Sightings:
     """(N, K) from 0 to 1. A keypoint that is missing, or outside the picture, has 0."""
     silhouettes: dict[int, Silhouette] = field(default_factory=dict)
     """For a few of the rows."""
+    regressed: np.ndarray | None = None
+    """(N, 85) from `bodycast.motion.regressor`, if it was asked."""
+
+    def __post_init__(self) -> None:
+        assert self.regressed is None or len(self.regressed) == len(self.frame)
+
+    def only(self, rows: np.ndarray | slice) -> "Sightings":
+        """These rows, without silhouettes."""
+        kept = {name: getattr(self, name)[rows] for name in ("frame", "keypoints", "confidence")}
+        regressed = None if self.regressed is None else self.regressed[rows]
+        return replace(self, silhouettes={}, regressed=regressed, **kept)

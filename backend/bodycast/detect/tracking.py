@@ -14,6 +14,7 @@ from bodycast.detect.following import Track, Trunk
 from bodycast.detect.reading import Reader
 from bodycast.detect.scouting import Scout
 from bodycast.detect.sightings import Sightings, Silhouette
+from bodycast.motion.regressor import NUMBERS, Regressor
 
 VERSION = 3
 """Raise it when the same frames give other sightings, so that cached ones are redone."""
@@ -22,9 +23,15 @@ _RECENT_FRAMES, _RECENT_BYTES = 120, 48 << 20
 _SILHOUETTE_STEP, _MOST_SILHOUETTES = 8, 100
 
 
-def track(frames: Iterable[np.ndarray], model: BlazePose, reader: Reader, path: Path = Path()) -> Sightings:
+def track(
+    frames: Iterable[np.ndarray],
+    model: BlazePose,
+    reader: Reader,
+    path: Path = Path(),
+    regressor: Regressor | None = None,
+) -> Sightings:
     """The people in (H, W, 3) uint8 RGB frames, which are taken one at a time. `path` names the result."""
-    tracker = _Tracker(model, reader)
+    tracker = _Tracker(model, reader, regressor)
     for rgb in frames:
         tracker.add(rgb)
     return tracker.sightings(path)
@@ -40,14 +47,15 @@ class _Recent:
 
 
 class _Tracker:
-    def __init__(self, model: BlazePose, reader: Reader) -> None:
-        self._model, self._read = model, reader
+    def __init__(self, model: BlazePose, reader: Reader, regressor: Regressor | None) -> None:
+        self._model, self._read, self._regressor = model, reader, regressor
         self._scout: Scout | None = None
         self._size: tuple[int, int] | None = None
         self._count = 0
         self._tracks: list[Track] = []
         self._recent: deque[_Recent] = deque(maxlen=_RECENT_FRAMES)
         self._rows: list[tuple[int, np.ndarray, np.ndarray]] = []
+        self._regressed: list[np.ndarray] = []
         self._silhouettes: dict[int, Silhouette] = {}
         self._step = _SILHOUETTE_STEP
 
@@ -88,6 +96,7 @@ class _Tracker:
             silhouettes={
                 new: self._silhouettes[old] for new, old in enumerate(order) if old in self._silhouettes
             },
+            regressed=np.reshape(self._regressed, (-1, NUMBERS))[order] if self._regressor else None,
         )
 
     def _follow(self, picture: Pyramid, now: _Recent) -> None:
@@ -127,7 +136,10 @@ class _Tracker:
         frame.people.append(Trunk.of(pose))
         if frame.number % self._step == 0:
             self._silhouettes[len(self._rows)] = Silhouette(pose.region, pose.mask_logits > 0)
-        self._rows.append((frame.number, *self._read(pose)))
+        keypoints, confidence = self._read(pose)
+        self._rows.append((frame.number, keypoints, confidence))
+        if self._regressor:
+            self._regressed.append(self._regressor.look(pose, keypoints, confidence))
 
 
 def _is_new(pose: Pose, frame: _Recent) -> bool:

@@ -19,18 +19,24 @@ from bodycast.detect.sightings import Sightings
 from bodycast.detect.tracking import track
 from bodycast.downloads import blazepose_folder
 from bodycast.formats.footage import Footage
+from bodycast.motion.regressor import Regressor
 from bodycast.progress import Progress, part_of, silent
 
 _T = TypeVar("_T")
 _STAGE = "Finding keypoints"
 
 
-def watch(footage: Sequence[Footage], reader: Reader, progress: Progress = silent) -> list[Sightings]:
+def watch(
+    footage: Sequence[Footage],
+    reader: Reader,
+    progress: Progress = silent,
+    regressor: Regressor | None = None,
+) -> list[Sightings]:
     """The sightings of each camera. `progress` is called on this thread, and may raise to stop the work."""
     stop = threading.Event()
 
     def entry(camera: int) -> Path:
-        return cache.entry_for(_until(stop, cache.contents(footage[camera])), reader)
+        return cache.entry_for(_until(stop, cache.contents(footage[camera])), reader, regressor)
 
     entries = _on_threads(entry, range(len(footage)), stop, lambda: progress("Reading the footage", 0.0))
     seen = {camera: found for camera, each in entries.items() if (found := cache.load(each, footage[camera]))}
@@ -44,7 +50,9 @@ def watch(footage: Sequence[Footage], reader: Reader, progress: Progress = silen
                 times[camera].append(seconds)
 
         def follow(camera: int) -> Sightings:
-            sightings = track(frames(camera), _Stoppable(folder, stop), reader, footage[camera].path)
+            sightings = track(
+                frames(camera), _Stoppable(folder, stop), reader, footage[camera].path, regressor
+            )
             if footage[camera].video:
                 sightings = replace(sightings, times=np.array(times[camera]))
             cache.save(entries[camera], sightings)

@@ -13,13 +13,16 @@ from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import LIMBS
 from bodycast.motion.cameras import Camera
 from bodycast.motion.evidence import Evidence
+from bodycast.motion.fusion import answers_of, fuse, locate
 from bodycast.motion.shape import fit_shape
 from bodycast.motion.silhouettes import Outline
 from bodycast.motion.solver import Problem, solve, unseen_angles
-from bodycast.motion.start import first_guess
+from bodycast.motion.start import first_guess, shows_trunk
 from bodycast.motion.state import Motion
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import blocks
+from bodycast.motion.take import Take
+from bodycast.motion.world import moved, stature
 from bodycast.progress import Progress, silent
 
 SHAPE_FRAMES, OUTLINED_FRAMES, MOST_OUTLINES = 20, 6, 24
@@ -49,20 +52,32 @@ class Fitter:
         self, cameras: Sequence[Camera], subject: Subject, points: np.ndarray, height: float | None
     ) -> tuple[Problem, np.ndarray, Motion]:
         """The problem, the shape and a first guess. `points` are the subject's triangulated keypoints."""
+        points = points[:, self.landmarks.columns]
+        start = self._start(cameras, subject, points)
+        return *self.pose_problem(cameras, subject, start, np.isfinite(points[..., 0]).sum(1), height), start
+
+    def pose_problem(
+        self,
+        cameras: Sequence[Camera],
+        subject: Subject,
+        start: Motion,
+        known: np.ndarray,
+        height: float | None,
+    ) -> tuple[Problem, np.ndarray]:
+        """The problem and the shape, from any start. `known` counts the landmarks that place each frame."""
         landmarks, columns = self.landmarks, self.landmarks.columns
-        start = first_guess(self.body, landmarks, self.prior, points[:, columns], subject.frames, self.fps)
         spreads = to_spreads(subject.confidence[..., columns])
         if self.views[0].skeleton != "blazepose":
             spreads *= [
                 _VAGUE.get(name.removeprefix("left_").removeprefix("right_"), 1) for name in landmarks.names
             ]
         evidence = Evidence.of(cameras, subject.keypoints[:, :, columns], spreads, start.pelvis)
-        unseen = unseen_angles(evidence.seen.any(1), landmarks.bones, self.fps)
+        unseen = unseen_angles(evidence.seen.max(1), landmarks.bones, self.fps)
         problem = Problem(self.body, landmarks, self.prior, evidence, unseen)
-        some, outlines = self._sample(cameras, subject, np.isfinite(points[:, columns, 0]).sum(1))
+        some, outlines = self._sample(cameras, subject, known)
         shape, posed = fit_shape(problem[some], start[some], outlines, height)
         noise = evidence[some].noise(problem.points(shape, posed))
-        return replace(problem, evidence=evidence.loosened(noise)), shape, start
+        return replace(problem, evidence=evidence.loosened(noise)), shape
 
     def fit(
         self,
@@ -72,10 +87,45 @@ class Fitter:
         height: float | None,
         progress: Progress = silent,
     ) -> Fit:
-        problem, shape, start = self.prepare(cameras, subject, points, height)
-        motion = solve(problem, shape, start, subject.frames, self.fps, progress)
+        return self._solved(*self.prepare(cameras, subject, points, height), subject.frames, progress)
+
+    def fit_from(
+        self,
+        cameras: Sequence[Camera],
+        subject: Subject,
+        start: Motion,
+        height: float | None,
+        progress: Progress = silent,
+    ) -> Fit:
+        """As `fit`, from a given start and without triangulation."""
+        known = (subject.confidence[..., self.landmarks.columns] > 0).sum((1, 2))
+        problem, shape = self.pose_problem(cameras, subject, start, known, height)
+        return self._solved(problem, shape, start, subject.frames, progress)
+
+    def _solved(
+        self, problem: Problem, shape: np.ndarray, start: Motion, frames: np.ndarray, progress: Progress
+    ) -> Fit:
+        motion = solve(problem, shape, start, frames, self.fps, progress)
         return Fit(
             shape, motion, np.vstack([problem.points(shape, motion[at]) for at in blocks(len(motion), 2048)])
+        )
+
+    def take(
+        self, fit: Fit, cameras: Sequence[Camera], subject: Subject, turn: np.ndarray, shift: np.ndarray
+    ) -> Take:
+        """In the world that `bodycast.motion.world.level` chose."""
+        motion = Motion(fit.motion.pelvis @ turn.T + shift, turn @ fit.motion.facing, fit.motion.angles)
+        return Take(
+            self.body,
+            fit.shape,
+            motion.poses,
+            motion.pelvis - self.body.rest_joints(fit.shape)[0],
+            subject.frames,
+            self.fps,
+            tuple(moved(cameras, 1, turn, shift)),
+            tuple(view.path for view in self.views[: len(cameras)]),
+            self.residuals(cameras, subject, fit.points),
+            np.zeros(len(cameras)),
         )
 
     def residuals(self, cameras: Sequence[Camera], subject: Subject, points: np.ndarray) -> np.ndarray:
@@ -88,6 +138,21 @@ class Fitter:
                 misses = camera.project(points[:, limbs][seen]) - subject.keypoints[:, view, columns][seen]
                 medians[view] = np.median(np.linalg.norm(misses, axis=1))
         return medians
+
+    def _start(self, cameras: Sequence[Camera], subject: Subject, points: np.ndarray) -> Motion:
+        """From the triangulated landmarks, and from the regressor wherever they are missing."""
+        body, landmarks, angles = self.body, self.landmarks, None
+        if all(view.regressed is not None for view in self.views):
+            poses = fuse(cameras, subject, answers_of(self.views, subject))
+            angles, lone = poses.angles, ~shows_trunk(landmarks, points)
+            if lone.any() and not lone.all():
+                size = stature(body, landmarks, points) / np.ptp(body.template[:, 1])
+                own = size * landmarks.place(
+                    0 * body.joint_dirs[0, 0], *poses[lone].pose(body.joint_template)
+                )
+                points = points.copy()
+                points[lone] = own + locate(cameras, subject[lone], landmarks.columns, own)[:, None]
+        return first_guess(body, landmarks, self.prior, points, subject.frames, self.fps, angles)
 
     def _sample(
         self, cameras: Sequence[Camera], subject: Subject, known: np.ndarray
@@ -109,7 +174,7 @@ class Fitter:
                 self.views[view].silhouettes[subject.rows[frame, view]],
             )
             for frame in outlined
-            for view in np.flatnonzero(masked[frame])
+            for view in np.flatnonzero(masked[frame]).tolist()
         ]
         return some, [outlines[index] for index in _spread(np.arange(len(outlines)), MOST_OUTLINES)]
 

@@ -9,6 +9,7 @@ from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.footage import Footage, open_footage
 from bodycast.formats.openpose import first_number, is_openpose, read_openpose
+from bodycast.motion.regressor import Regressor
 from bodycast.progress import Progress
 
 Size = tuple[int, int]
@@ -28,8 +29,8 @@ class Recording:
         keypoints = [is_openpose(path) for path in paths]
         if any(keypoints) and not all(keypoints):
             raise BodycastError(
-                f"{paths[keypoints.index(True)]} holds keypoints but {paths[keypoints.index(False)]} does not: "
-                "give footage for every camera, or keypoints for every camera."
+                f"{paths[keypoints.index(True)]} holds keypoints but {paths[keypoints.index(False)]} does "
+                "not: give footage for every camera, or keypoints for every camera."
             )
         return Recording(paths, [] if any(keypoints) else [open_footage(path) for path in paths])
 
@@ -40,20 +41,25 @@ class Recording:
     def sizes(self, stated: Size | None) -> list[Size | None]:
         return [each.size for each in self.footage] if self.footage else [stated] * len(self.paths)
 
-    def sightings(self, skeleton: str | None, reader: Reader, progress: Progress) -> list[Sightings]:
+    def sightings(
+        self, skeleton: str | None, reader: Reader, progress: Progress, regressor: Regressor | None = None
+    ) -> list[Sightings]:
         if self.footage:
             from bodycast.detect.watch import watch
 
-            views = watch(self.footage, reader, progress)
+            views = watch(self.footage, reader, progress, regressor)
         else:
             start, views = min(map(first_number, self.paths)), []
             for path in self.paths:
                 progress("Reading the keypoints", len(views) / len(self.paths))
-                views.append(read_openpose(path, skeleton, start))
+                view = read_openpose(path, skeleton, start)
+                regressed = regressor(view.skeleton, view.keypoints, view.confidence) if regressor else None
+                views.append(replace(view, regressed=regressed))
         peopled = [view for view in views if len(view.frame)]
-        if len(peopled) < 2:
+        if len(peopled) < min(len(views), 2):
             empty = ", ".join(str(view.path) for view in views if not len(view.frame))
-            raise BodycastError(f"Nobody was found in {empty}, and two cameras must see the person.")
+            need = ", and two cameras must see the person" if len(views) > 1 else ""
+            raise BodycastError(f"Nobody was found in {empty}{need}.")
         first = peopled[0]
         if other := next((view for view in peopled if view.skeleton != first.skeleton), None):
             raise BodycastError(

@@ -1,4 +1,4 @@
-"""A first guess at the motion, from triangulated landmarks."""
+"""A first guess at the motion, from landmarks in space and the regressor's poses."""
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -9,6 +9,7 @@ from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING, PosePrior
 from bodycast.errors import BodycastError
+from bodycast.motion.fusion import nearest_rotations
 from bodycast.motion.state import Motion
 
 _LIMBS = [
@@ -24,12 +25,20 @@ _ANCHORS = {"hip": 1, "shoulder": 1, "ear": 0.05, "eye": 0.02, "nose": 0.05, "el
 
 
 def first_guess(
-    body: Body, landmarks: Landmarks, prior: PosePrior, points: np.ndarray, frames: np.ndarray, fps: float
+    body: Body,
+    landmarks: Landmarks,
+    prior: PosePrior,
+    points: np.ndarray,
+    frames: np.ndarray,
+    fps: float,
+    regressed: np.ndarray | None = None,
 ) -> Motion:
-    """From (F, K, 3) points, NaN where unknown. The trunk is aligned, and each limb takes the nearest example."""
+    """From (F, K, 3) points, NaN where unknown, and (F, N) angles from the regressor, if there is one.
+
+    The trunk is aligned with the points. A limb takes the nearest example, or else the regressor's angles.
+    """
     known, shape = np.isfinite(points[..., 0]), np.zeros(body.shape_dirs.shape[2])
-    weights = known * np.array([_ANCHORS.get(name.rpartition("_")[2], 0) for name in landmarks.names])
-    placed = np.flatnonzero(((weights > 0).sum(1) >= 3) & (weights.sum(1) > 1))
+    weights, placed = _anchors(landmarks, points), np.flatnonzero(shows_trunk(landmarks, points))
     if not len(placed):
         raise BodycastError("No two cameras show the person's trunk at the same time.")
     points = _steadied(points, frames, fps)[placed]
@@ -39,7 +48,8 @@ def first_guess(
     upright = Motion(np.zeros((len(poses), 3)), np.tile(np.eye(3), (len(poses), 1, 1)), poses)
     examples = landmarks.place(shape, *upright.pose(body.joint_template))
     facing, pelvis = align(examples[0], points, weights)
-    angles = np.tile(prior.neutral, (len(placed), 1)).reshape(len(placed), -1, 3)
+    angles = np.tile(prior.neutral, (len(placed), 1)) if regressed is None else regressed[placed]
+    angles = angles.reshape(len(placed), -1, 3)
     for names, joints in _LIMBS:
         chain = [landmarks.names.index(name) for name in names]
         both = known[:, chain[1:]] & known[:, chain[:-1]]
@@ -47,24 +57,39 @@ def first_guess(
         likeness = seen.astype(np.float32) @ _directions(examples[:, chain]).reshape(len(poses), -1).T.astype(
             "f4"
         )
-        angles[:, joints] = poses.reshape(len(poses), -1, 3)[:, joints][likeness.argmax(1)]
+        nearest = poses.reshape(len(poses), -1, 3)[:, joints][likeness.argmax(1)]
+        angles[:, joints] = np.where(
+            both.all(1)[:, None, None] | (regressed is None), nearest, angles[:, joints]
+        )
+    return bridged(Motion(pelvis, facing, angles.reshape(len(placed), -1)), frames[placed], frames)
 
-    if len(placed) == 1:
-        return Motion(pelvis, facing, angles.reshape(1, -1))[np.zeros(len(frames), int)]
-    times = frames[placed]
-    turns = Slerp(times, Rotation.from_matrix(facing))(frames.clip(times[0], times[-1])).as_matrix()
-    return Motion(
-        _filled(frames, times, pelvis), turns, _filled(frames, times, angles.reshape(len(times), -1))
-    )
+
+def shows_trunk(landmarks: Landmarks, points: np.ndarray) -> np.ndarray:
+    """(F,) whether enough of (F, K, 3) points are known to align the trunk with."""
+    weights = _anchors(landmarks, points)
+    return ((weights > 0).sum(1) >= 3) & (weights.sum(1) > 1)
+
+
+def bridged(motion: Motion, times: np.ndarray, frames: np.ndarray) -> Motion:
+    """A motion that is known at some frame numbers, at all of `frames`."""
+    if len(times) == 1:
+        return motion[np.zeros(len(frames), int)]
+    turns = Slerp(times, Rotation.from_matrix(motion.facing))(frames.clip(times[0], times[-1])).as_matrix()
+    return Motion(_filled(frames, times, motion.pelvis), turns, _filled(frames, times, motion.angles))
 
 
 def align(source: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Rotations and shifts that take (K, 3) points nearest to each of (F, K, 3), with (F, K) weights."""
     shares = (weights / weights.sum(1, keepdims=True))[..., None]
     middle, centres = (shares * source).sum(1), (shares * targets).sum(1)
-    u, _, vt = np.linalg.svd((shares * (targets - centres[:, None])).swapaxes(1, 2) @ source)
-    u[..., 2] *= np.linalg.det(u @ vt)[:, None]
-    return u @ vt, centres - (u @ vt @ middle[..., None])[..., 0]
+    turns = nearest_rotations((shares * (targets - centres[:, None])).swapaxes(1, 2) @ source)
+    return turns, centres - (turns @ middle[..., None])[..., 0]
+
+
+def _anchors(landmarks: Landmarks, points: np.ndarray) -> np.ndarray:
+    return np.isfinite(points[..., 0]) * [
+        _ANCHORS.get(name.rpartition("_")[2], 0) for name in landmarks.names
+    ]
 
 
 def _directions(chain: np.ndarray) -> np.ndarray:

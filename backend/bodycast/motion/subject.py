@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bodycast.motion.tables import Table
+
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Subject(Table):
     frames: np.ndarray
     """(F,) rising frame numbers of the first camera. Short gaps are included, long absences are not."""
     keypoints: np.ndarray
