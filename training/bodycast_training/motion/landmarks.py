@@ -18,7 +18,7 @@ NAMES, TWINS = SKELETONS["blazepose"], mirrored("blazepose")
 USED = [index for index, name in enumerate(NAMES) if anchor(name)]
 _JOINTS, _BONES = np.array([anchor(name) or (0, 0) for name in NAMES]).T
 _GROWN = 1.7
-WIDTH, OWN, DECAY, NOISE = 192, 24, 0.3, 0.05
+WIDTH, OWN, DECAY, NOISE = 192, 24, 0.15, 0.03
 
 Looks = dict[str, np.ndarray]
 
