@@ -79,7 +79,7 @@ def reconstruct(
 
         silhouette = person_mask(picture, person, where, part_of(progress, 0.15, 0.45))
     mesh = pipeline(
-        picture.rgb, silhouette, resolution, height, measured, part_of(progress, 0.45, 0.97), refine
+        picture.rgb, silhouette, resolution, height, measured, part_of(progress, 0.45, 0.97), refine=refine
     )
     if output is not None:
         progress("Writing the mesh", 0.97)
@@ -188,9 +188,7 @@ def fit(
         from bodycast.motion.overlay import write_overlay
 
         footage = [shot.footage for shot in shots if shot.footage]
-        write_overlay(
-            takes, footage, Path(overlay), part_of(progress, fitted, 1.0), takes[0].offsets.tolist()
-        )
+        write_overlay(takes, footage, Path(overlay), part_of(progress, fitted, 1.0))
     progress("Done", 1.0)
     return takes if people == "all" else takes[0]
 

@@ -29,6 +29,8 @@ class PosePrior:
     """(E, N) poses spread over everything that people do."""
     accelerations: np.ndarray
     """(6 + N,) typical sizes per second squared: the pelvis's position and rotation, then the angles."""
+    smoothing: float = 1.0
+    """The user's say in how much accelerations count."""
 
     def pull(self, angles: np.ndarray, temperature: float, weight: float) -> tuple[np.ndarray, np.ndarray]:
         """Gradient (F, N) and curvature (F, N, N) of the negative log density, by the nearby Gaussians."""

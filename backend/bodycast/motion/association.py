@@ -31,12 +31,12 @@ def find_subjects(cameras: Sequence[Camera], views: Sequence[Sightings], fps: fl
     owned = np.flatnonzero(owner >= 0)
     rows = np.split(owned[np.argsort(owner[owned], kind="stable")], np.cumsum(np.bincount(owner[owned])))
     rows = sorted(
-        filter(len, rows), key=lambda own: -_prominence(figures.height[own]) * _cameras(figures[own])
+        filter(len, rows), key=lambda own: -prominence(figures.height[own]) * _cameras(figures[own])
     )
-    return [mend_swaps(cameras, _subject(views, figures[own], fps), views[0].skeleton, fps) for own in rows]
+    return [mend_swaps(cameras, subject_of(views, figures[own], fps), views[0].skeleton, fps) for own in rows]
 
 
-def _prominence(heights: np.ndarray) -> float:
+def prominence(heights: np.ndarray) -> float:
     """Standing close to one camera adds nothing."""
     return np.minimum(heights, np.percentile(heights, 40)).sum()
 
@@ -83,7 +83,7 @@ def _follow_tracks(figures: Figures, owner: np.ndarray, views: int) -> np.ndarra
     return result
 
 
-def _subject(views: Sequence[Sightings], figures: Figures, fps: float) -> Subject:
+def subject_of(views: Sequence[Sightings], figures: Figures, fps: float) -> Subject:
     seen = np.unique(figures.frame)
     steps = np.diff(seen, append=seen[-1] + 1)
     steps[steps > GAP * fps + 1] = 1

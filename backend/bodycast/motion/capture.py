@@ -53,8 +53,7 @@ def capture(
     )
     if sum(len(view.frame) > 0 for view in views) < min(len(views), 2):
         raise nobody
-    accelerations = learned.prior.accelerations / max(wishes.smoothing, 1e-3)
-    learned = replace(learned, prior=replace(learned.prior, accelerations=accelerations))
+    learned = replace(learned, prior=replace(learned.prior, smoothing=wishes.smoothing))
     rest = wishes.person, wishes.height, part_of(progress, 0.3, 1.0)
     if len(shots) == 1:
         takes = fit_single(views[0], shots[0].camera, fps, body, learned, *rest)

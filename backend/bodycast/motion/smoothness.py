@@ -18,6 +18,8 @@ class Smoothness:
     """(F - 1, `UNKNOWNS`)."""
     second: np.ndarray
     """(F - 2, `UNKNOWNS`)."""
+    strength: float = 1.0
+    """Of the second differences. It leaves the tails where they are, or a strong one would make kinks."""
 
     def solve(
         self, gradient: np.ndarray, curvature: np.ndarray, differences: np.ndarray, slack: float
@@ -27,7 +29,7 @@ class Smoothness:
         bends = np.diff(differences, axis=0)
         first, second = self.first**2, self.second**2
         squares = (second * bends**2).reshape(-1, size // 3, 3).sum(-1).repeat(3, 1)
-        second = second * (TAILS + 3) / (TAILS + squares / slack**2)
+        second = self.strength**2 * second * (TAILS + 3) / (TAILS + squares / slack**2)
         forces = first * differences - np.diff(np.pad(second * bends, ((1, 1), (0, 0))), axis=0)[: count - 1]
         gradient = gradient - np.diff(np.pad(forces, ((1, 1), (0, 0))), axis=0)
 

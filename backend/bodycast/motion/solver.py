@@ -12,9 +12,10 @@ from bodycast.body.prior import MOVING, PosePrior
 from bodycast.motion.chain import Chain, carried
 from bodycast.motion.contacts import FEET, find_contacts
 from bodycast.motion.evidence import Evidence
+from bodycast.motion.gravity import find_up
 from bodycast.motion.smoothness import Smoothness
 from bodycast.motion.state import UNKNOWNS, Motion
-from bodycast.motion.world import clearances, find_up
+from bodycast.motion.world import clearances
 from bodycast.progress import Progress, part_of, silent
 
 PRIOR_WEIGHT, PRIOR_TEMPERATURE = 0.5, 3.0
@@ -107,7 +108,8 @@ def solve(
     motion = _solve_windows(problem, shape, start, frames, fps, SLACKS, part_of(progress, 0, 0.65))
     joints, clearance = motion.pose(problem.body.rest_joints(shape))[1], clearances(problem.body, shape)
     feet = joints[:, FEET]
-    pins = find_contacts(feet, feet @ find_up(joints, clearance) - clearance[FEET], frames, fps)
+    up = find_up(joints, clearance, problem.evidence.cameras)
+    pins = find_contacts(feet, feet @ up - clearance[FEET], frames, fps)
     pins[..., 3] *= problem.unseen[:, [3 * MOVING.index(PARENTS[ankle]) for ankle in FEET[:2]] * 2] == 0
     planted = replace(problem, pins=pins)
     return _solve_windows(planted, shape, motion, frames, fps, PLANTED_SLACKS, part_of(progress, 0.65, 1))
@@ -151,6 +153,7 @@ def _solve_window(
     smoothness = Smoothness(
         linked * np.full(UNKNOWNS, fps / SPEED_SPREAD),
         (linked[1:] & linked[:-1]) * fps**2 / (ACCELERATION_SCALE * problem.prior.accelerations),
+        problem.prior.smoothing,
     )
     for slack in slacks:
         local = Linearised(problem, shape, motion, slack)

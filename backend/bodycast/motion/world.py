@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from bodycast.body.kinematics import JOINT
 from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.errors import BodycastError
 from bodycast.motion.cameras import Camera
 from bodycast.motion.contacts import FEET
+from bodycast.motion.gravity import find_up
 
 _UNITS = 1.0, 0.01, 0.001
 _STATURES = 0.75, 2.4
@@ -29,7 +29,6 @@ _SEGMENTS = [("left_shoulder", "right_shoulder")] + [
     ]
 ]
 _AXES = np.vstack([np.eye(3)[::-1], -np.eye(3)])
-_TRUNK = [JOINT[name] for name in ("pelvis", "spine1", "spine2", "neck", "left_knee", "right_knee")]
 _log = logging.getLogger(__name__)
 
 
@@ -64,19 +63,19 @@ def find_unit(units: str, size: float, height: float | None) -> float | None:
     """Metres in the calibration's unit, given the person's size in it. None if it is no real unit."""
     if units == "arbitrary":
         return None
-    unit = next((unit for unit in _UNITS if _STATURES[0] < size * unit < _STATURES[1]), None)
+    likely = next((each for each in _UNITS if _STATURES[0] < size * each < _STATURES[1]), None)
     if height is None:
-        if unit is None:
+        if likely is None:
             _log.warning(
                 "The calibration is in no metric unit, so the person's size is a guess: give the height."
             )
-        return unit
-    if unit and units == "metres" and abs(np.log(size * unit / height)) > _MISFIT:
+        return likely
+    if likely and units == "metres" and abs(np.log(size * likely / height)) > _MISFIT:
         raise BodycastError(
-            f"By the calibration the person is about {size * unit:.2f} m tall, not {height} m: "
+            f"By the calibration the person is about {size * likely:.2f} m tall, not {height} m: "
             "correct one of them, or leave the height out."
         )
-    return next((unit for unit in _UNITS if abs(np.log(size * unit / height)) <= _MISFIT), None)
+    return next((each for each in _UNITS if abs(np.log(size * each / height)) <= _MISFIT), None)
 
 
 def clearances(body: Body, shape: np.ndarray) -> np.ndarray:
@@ -94,7 +93,7 @@ def level(
         clearance: What `clearances` returns.
         measured: Whether the world's axes may mean something.
     """
-    up = find_up(joints, clearance)
+    up = find_up(joints, clearance, cameras)
     if measured:
         lowest = np.percentile((joints @ _AXES.T).min(1), 25, axis=0)
         above = (np.array([camera.centre for camera in cameras]) @ _AXES.T).min(0)
@@ -112,25 +111,3 @@ def level(
 
 def _raising(up: np.ndarray) -> np.ndarray:
     return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
-
-
-def find_up(joints: np.ndarray, clearance: np.ndarray) -> np.ndarray:
-    """On average people keep their weight over their feet, and the lower foot on one plane."""
-    joints = joints[:: len(joints) // 1000 + 1]
-    feet, each = joints[:, FEET], np.arange(len(joints))
-    weight = joints[:, _TRUNK].mean(1)
-    up = np.median(joints[:, JOINT["neck"]] - feet.mean(1), 0)
-    for _ in range(4):
-        up /= np.linalg.norm(up)
-        heights = feet @ up - clearance[FEET]
-        bearing = np.exp((heights.min(1, keepdims=True) - heights) / 0.04)
-        over = weight - (feet * bearing[..., None]).sum(1) / bearing.sum(1, keepdims=True)
-        lean = np.median(over / np.linalg.norm(over, axis=1, keepdims=True), 0)
-        rise, spots = heights.min(1), feet[each, heights.argmin(1)] @ (np.eye(3) - np.outer(up, up))
-        rise = rise - np.median(rise)
-        trust = 10 / max(len(joints), 10) / (0.02**2 + rise**2)
-        spots -= np.average(spots, 0, trust)
-        doubt = np.radians(2) ** 2
-        pull = (lean - up * (lean @ up)) / doubt - (trust * rise) @ spots
-        up = up + np.linalg.solve((spots.T * trust) @ spots + np.eye(3) / doubt, pull)
-    return up / np.linalg.norm(up)
