@@ -85,7 +85,7 @@ def test_the_network_and_the_body_answer_alike_on_arrays_and_tensors(course):
 
     def run(convert):
         layers = {name: convert(layer) for name, layer in course.regressor.layers.items()}
-        perceived = perceive(layers, convert(pictures.features.astype("f4")), convert(pictures.depths))
+        perceived = perceive(layers, convert(pictures.features.astype("f4")))
         turns, shapes, camera = respond(layers, convert(examples.spots), perceived)
         body = replace(course.mannequin, **{name: convert(vars(course.mannequin)[name]) for name in ARRAYS})
         return turns, camera, *posed(body, turns, shapes)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.association import _prominence, _subject
+from bodycast.motion.association import prominence, subject_of
 from bodycast.motion.cameras import Camera
 from bodycast.motion.sticks import HIP, SHOULDER, length
 from bodycast.motion.subject import Subject
@@ -40,5 +40,5 @@ def follow_people(camera: Camera, view: Sightings, fps: float) -> list[Subject]:
     counts = np.bincount(owner)
     rows = np.split(np.argsort(owner, kind="stable"), np.cumsum(counts))
     people = [figures[own] for own in rows if len(own) >= min(_BRIEF * fps, counts.max() / 3)]
-    people.sort(key=lambda own: -_prominence(own.height))
-    return [mend_swaps([camera], _subject([view], own, fps), view.skeleton, fps) for own in people]
+    people.sort(key=lambda own: -prominence(own.height))
+    return [mend_swaps([camera], subject_of([view], own, fps), view.skeleton, fps) for own in people]

@@ -21,26 +21,27 @@ from bodycast.motion.company import follow_people
 from bodycast.motion.contacts import FEET
 from bodycast.motion.fitting import Fit, Fitter
 from bodycast.motion.fusion import answers_of, fuse, locate
-from bodycast.motion.regressor import CAMERA, SHAPE, Regressor
+from bodycast.motion.regressor import SHAPE, Regressor
 from bodycast.motion.start import bridged
 from bodycast.motion.state import Motion
-from bodycast.motion.sticks import length, unit
+from bodycast.motion.sticks import heights, length, stick_indices, unit
 from bodycast.motion.subject import Subject
 from bodycast.motion.take import Take
 from bodycast.motion.timeline import plain_camera
+from bodycast.motion.triangulation import directions
 from bodycast.motion.weights import REGRESSOR, Learned
 from bodycast.motion.world import clearances, level
 from bodycast.progress import Progress, part_of, silent
 
-DEPTH_SPREAD = 0.03
-"""Metres by which the regressor's landmarks are taken to be off."""
+DEPTH_SPREAD, REPEATS = 0.03, 1 / 3
+"""Metres by which the regressor's depths are taken to be off, and seconds for which it errs the same way."""
 STEADY = 1.0
 """Seconds over which the distance from the camera is evened out."""
-NEAREST = 2.5
-"""Metres. If a phone's lens would put the person nearer, the picture is taken to be cropped or zoomed."""
+WIDEST = 1.7 / 2.5
+"""The angle of somebody 2.5 m away. A picture in which people fill more is taken to be cropped or zoomed."""
 _FAR = 1000.0
 _FLOOR_SCALES = 0.8, 1.25
-"""A calibration's floor is believed if it takes the person to be this much smaller or larger at most."""
+"""A floor is believed if it takes a person to be this much smaller or larger at most."""
 
 
 @threadpool_limits.wrap(limits=1)
@@ -58,9 +59,10 @@ def fit_single(
 
     Without a camera an ordinary lens is assumed. A camera's world is kept if its floor is under the person.
     """
-    regressor = _regressor(learned)
+    if (regressor := learned.regressor) is None:
+        raise BodycastError(f"A fit from one camera needs {REGRESSOR} in the weights folder.")
     progress("Following the people", 0.0)
-    camera = camera or usual_camera(view, learned)
+    camera = camera or usual_camera(view)
     subjects = [each for each in follow_people(camera, view, fps) if clear_frames(each).any()]
     if not subjects:
         raise BodycastError(f"{view.path} shows too little of anybody to fit a body to.")
@@ -70,16 +72,16 @@ def fit_single(
         subjects = [subjects[person - 1]]
     landmarks = bind(body, view.skeleton, learned.offsets, read_body())
     fitter, takes = Fitter(body, landmarks, learned.prior, [view, view], fps), []
+    turn, shift = np.eye(3), np.zeros(3)  # until the first person has shown where the floor is
     for index, subject in enumerate(subjects):
         answers, stature = _answers(view, subject, regressor), None if index else height
         shape = regressed_shape(body, regressor, answers[clear_frames(subject)])
         size = stature / np.ptp(body.rest_vertices(shape)[:, 1]) if stature else 1.0
         start, points = regressed_start(fitter, [camera], subject, answers, shape, size)
-        if not index:
-            joints = start.pose(size * body.rest_joints(shape))[1]
-            grown = _floor_scale(camera, joints, size * clearances(body, shape))
-            if grown and not height:
-                start, points = regressed_start(fitter, [camera], subject, answers, shape, grown)
+        joints = start.pose(size * body.rest_joints(shape))[1] @ turn.T + shift
+        grown = _floor_scale(turn[2] @ camera.centre + shift[2], joints, size * clearances(body, shape))
+        if grown and not stature:
+            start, points = regressed_start(fitter, [camera], subject, answers, shape, grown)
         share = part_of(progress, index / len(subjects), (index + 1) / len(subjects))
         fit = fit_one_view(fitter, camera, subject, start, points, stature, share)
         if not index:
@@ -89,12 +91,12 @@ def fit_single(
     return takes
 
 
-def usual_camera(view: Sightings, learned: Learned) -> Camera:
+def usual_camera(view: Sightings) -> Camera:
     """At the origin, with a guessed lens."""
-    camera, some = plain_camera(view), slice(None, None, len(view.frame) // 200 + 1)
-    scales = _regressor(learned)(view.skeleton, view.keypoints[some], view.confidence[some])[:, CAMERA.start]
-    focal = max(camera.matrix[0, 0], NEAREST * np.percentile(scales, 75) if len(scales) else 0)
-    return replace(camera, matrix=np.where(np.diag([1, 1, 0]), focal, camera.matrix))
+    camera, chosen = plain_camera(view), stick_indices(view.skeleton)
+    angles = heights(directions(camera, view.keypoints[:, chosen]), view.confidence[:, chosen])
+    zoom = max(np.percentile(angles, 75) / WIDEST, 1) if len(angles) else 1
+    return replace(camera, matrix=camera.matrix * [zoom, zoom, 1])
 
 
 def regressed_shape(body: Body, regressor: Regressor, answers: np.ndarray) -> np.ndarray:
@@ -146,19 +148,14 @@ def fit_one_view(
         subject.frames, *(part.repeat(2, 1) for part in (subject.keypoints, subject.confidence, subject.rows))
     )
     both.keypoints[:, 1, columns], both.rows[:, 1] = side.project(points), -1
-    both.confidence[:, 1] = (both.confidence[:, 0] > 0) / (1 + (DEPTH_SPREAD / HALF_SURE) ** 2)
+    alike = np.clip(REPEATS * fitter.fps, 1, len(subject))
+    both.confidence[:, 1] = (both.confidence[:, 0] > 0) / (1 + alike * (DEPTH_SPREAD / HALF_SURE) ** 2)
     return fitter.fit_from([camera, side], both, start, height, progress)
 
 
 def clear_frames(subject: Subject) -> np.ndarray:
     """(F,) whether there are keypoints enough to place a body by."""
     return (subject.confidence > 0).sum((1, 2)) >= 7
-
-
-def _regressor(learned: Learned) -> Regressor:
-    if learned.regressor is None:
-        raise BodycastError(f"A fit from one camera needs {REGRESSOR} in the weights folder.")
-    return learned.regressor
 
 
 def _answers(view: Sightings, subject: Subject, regressor: Regressor) -> np.ndarray:
@@ -176,11 +173,7 @@ def _evened(values: np.ndarray, frames: float) -> np.ndarray:
     return savgol_filter(median_filter(values, window, mode="nearest"), window, 1) if window > 2 else values
 
 
-def _floor_scale(camera: Camera, joints: np.ndarray, clearance: np.ndarray) -> float | None:
-    """How much larger, and so further away, a person must be to stand at Z = 0. None if that is no floor."""
-    drop = camera.centre[2] - np.percentile((joints[:, FEET, 2] - clearance[FEET]).min(1), 30)
-    return (
-        camera.centre[2] / drop
-        if _FLOOR_SCALES[0] * drop < camera.centre[2] < _FLOOR_SCALES[1] * drop
-        else None
-    )
+def _floor_scale(eye: float, joints: np.ndarray, clearance: np.ndarray) -> float | None:
+    """How much larger, and so further from a camera `eye` high, a person must be to stand at Z = 0."""
+    drop = eye - np.percentile((joints[:, FEET, 2] - clearance[FEET]).min(1), 30)
+    return eye / drop if _FLOOR_SCALES[0] * drop < eye < _FLOOR_SCALES[1] * drop else None

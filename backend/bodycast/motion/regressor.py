@@ -12,7 +12,7 @@ import numpy as np
 from bodycast.body.kinematics import JOINT, library, to_matrices, to_rotvecs
 from bodycast.body.landmarks import anchor
 from bodycast.detect.blazepose import Pose
-from bodycast.detect.skeletons import SKELETONS, indices
+from bodycast.detect.skeletons import SKELETONS
 from bodycast.motion.tables import Table, blocks
 
 POSE, SHAPE, CAMERA, NUMBERS = slice(0, 72), slice(72, 82), slice(82, 85), 85
@@ -22,7 +22,6 @@ The camera is the pixels in a metre if the person is of average size, and the pi
 """
 NAMES = [name for name in SKELETONS["blazepose"] if anchor(name)]
 """The keypoints that the network reads."""
-COLUMNS = indices("blazepose", NAMES)
 BLOCKS = 3
 _STAND_INS = {"left_toe": "left_big_toe", "right_toe": "right_big_toe"}
 _SPINE = {"nose": (1.6, 0.1), "ear": (1.6, 0.1), "shoulder": (1.4, 1), "hip": (0.9, 1), "knee": (0.5, 0.03)}
@@ -62,12 +61,7 @@ class Framing(Table):
         return Framing(spots.astype(np.float32), centre, size, roll)
 
 
-def depths_of(guesses: np.ndarray) -> np.ndarray:
-    """The landmark model's own depths, from (..., 33, 3) `Pose.guesses`. They go with its features."""
-    return 6 * guesses[..., COLUMNS, 2].astype(np.float32)
-
-
-def perceive(layers: Any, features: Any, depths: Any) -> Any:
+def perceive(layers: Any, features: Any) -> Any:
     """What (N, 8, 8, 288) features add to the keypoints: a 1x1 convolution, a 2x2 of stride 2, and pooling.
 
     Without the pooling, it learns a few thousand renders by heart.
@@ -76,7 +70,7 @@ def perceive(layers: Any, features: Any, depths: Any) -> Any:
     patches = cells.reshape(len(cells), 4, 2, 4, -1).swapaxes(2, 3).reshape(len(cells), 16, -1)
     patches = (patches @ layers["patch"] + layers["patch_bias"]).clip(0)
     quarters = patches.reshape(len(cells), 2, 2, 2, 2, -1).mean((2, 4)).reshape(len(cells), -1)
-    return quarters @ layers["whole"] + depths @ layers["depth"] + layers["whole_bias"]
+    return quarters @ layers["whole"] + layers["whole_bias"]
 
 
 def respond(layers: Any, spots: Any, perceived: Any = 0) -> tuple[Any, Any, Any]:
@@ -114,7 +108,7 @@ class Regressor:
 
     def look(self, pose: Pose, keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         """(`NUMBERS`,) from the landmark model's output and the keypoints that were read from it."""
-        perceived = perceive(self.layers, pose.features[None], depths_of(pose.guesses[None]))
+        perceived = perceive(self.layers, pose.features[None])
         return self.answer(Framing.of("blazepose", keypoints[None], confidence[None]), perceived)[0]
 
     def answer(self, framing: Framing, perceived: Any = 0) -> np.ndarray:

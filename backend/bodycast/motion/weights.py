@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -59,7 +60,7 @@ def _save(arrays: dict[str, np.ndarray], path: Path, **notes: str) -> None:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, np.ndarray], dict[str, str]]]:
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, str]]]:
     try:
         with safe_open(path, "np") as file:
             if file.metadata()["format_version"] != FORMAT_VERSION:

@@ -80,6 +80,19 @@ def test_people_are_followed_through_gaps_and_numbered_by_size(act):
         fit(view, None, person=3)
 
 
+def test_the_floor_tells_a_small_person_from_a_distant_one(act):
+    tall, small = act(8, stride=0), act(8, stride=0, shape=[1.3])
+    small.motion.pelvis[:] += [0, 1.3, 0]
+    for each in tall, small:
+        each.motion.pelvis[:, 2] = (
+            BODY.rest_joints(each.shape)[0, 1] - BODY.rest_vertices(each.shape)[:, 1].min()
+        )
+    takes = fit(together(tall.views()[0], small.views()[0]), tall.cameras[0], person=None)
+    for take, each in zip(takes, (tall, small), strict=True):
+        assert take.height == pytest.approx(np.ptp(BODY.rest_vertices(each.shape)[:, 1]), abs=0.06)
+        assert abs(take.vertices(0)[:, 2].min()) < 0.05
+
+
 def test_legs_out_of_the_picture_stay_calm(act):
     view = act(20, turns=0.05, stride=0).views()[0]
     waist = np.median(view.keypoints[:, 11, 1]) - 40

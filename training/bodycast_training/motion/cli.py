@@ -18,7 +18,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     body = commands.add_parser("body", help="bake the open body from Anny, which is in the extra `bake`")
     body.add_argument("-o", "--output", type=Path, required=True, help="folder for body.npz")
     learn = commands.add_parser("motion", help="learn the pose prior, and how to read the detector")
-    learn.add_argument("--people", type=positive, default=400, help="40 pictures each (default: %(default)s)")
+    learn.add_argument("--people", type=positive, default=260, help="40 pictures each (default: %(default)s)")
     learn.add_argument("--steps", type=positive, default=4000, help="default: %(default)s")
     stages = [commands.add_parser(name, help=text) for name, text in _STAGES.items()]
     for command in learn, *stages:

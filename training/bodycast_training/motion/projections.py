@@ -11,10 +11,10 @@ from bodycast.body.kinematics import JOINT, JOINT_NAMES, to_matrices
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING
 from bodycast.detect.reading import HALF_SURE
-from bodycast.detect.skeletons import SKELETONS, mirrored
+from bodycast.detect.skeletons import SKELETONS, indices, mirrored
 from bodycast.motion.cameras import Camera
 from bodycast.motion.fusion import answer_axes
-from bodycast.motion.regressor import COLUMNS, NAMES, Framing
+from bodycast.motion.regressor import NAMES, Framing
 from bodycast_training.motion.mannequin import SHAPES, posed
 from bodycast_training.motion.prior import clip_motion, mirror, with_shrug
 from bodycast_training.motion.scenes import Examples
@@ -22,8 +22,9 @@ from bodycast_training.people.mocap import Clip
 
 _STANCES = 0.25
 """The share of poses that are the renders', which have more everyday ones than the clips."""
+_COLUMNS = indices("blazepose", NAMES)
 _LENS = Camera("", None, np.diag([1000.0, 1000, 1]), np.zeros(8), np.eye(3), np.zeros(3))
-_TWINS = np.array([COLUMNS.index(mirrored("blazepose")[column]) for column in COLUMNS])
+_TWINS = np.array([_COLUMNS.index(mirrored("blazepose")[column]) for column in _COLUMNS])
 
 
 def _named(names: Sequence[str], *endings: str) -> np.ndarray:
@@ -78,7 +79,7 @@ class Projections:
         points = posed(self.mannequin, turns, shapes)[0]
         spots, confidence = _detected(points, rng)
         keypoints = np.zeros((count, len(SKELETONS["blazepose"]), 3))
-        keypoints[:, COLUMNS] = np.dstack([spots / (points[..., 2] + distance)[..., None], confidence])
+        keypoints[:, _COLUMNS] = np.dstack([spots / (points[..., 2] + distance)[..., None], confidence])
         framing = Framing.of("blazepose", _LENS.to_pixels(keypoints[..., :2]), keypoints[..., 2])
         return Examples.of(framing, _LENS.matrix[0, 0], answer_axes(_LENS, framing.centre), turns, shapes)
 

@@ -19,14 +19,14 @@ from bodycast_training.motion.exam import regressed_errors, sketch
 from bodycast_training.motion.mannequin import ARRAYS, SHAPES, posed
 from bodycast_training.motion.projections import Projections
 from bodycast_training.motion.renders import Render
-from bodycast_training.motion.scenes import Examples, Pictures
+from bodycast_training.motion.scenes import FEATURES, Examples, Pictures
 from bodycast_training.task import Task, Validation
 
 WIDTH, CELL, PATCH = 192, 32, 32
-_PICTURE_LAYERS = "cell", "patch", "whole", "depth"
+_PICTURE_LAYERS = "cell", "patch", "whole"
 PICTURED = 8
 """One example in this many is a render. The rest are projections."""
-BLIND, DROPOUT = 0.1, 0.3
+BLIND, DROPOUT = 0.5, 0.3
 """The shares of renders that lose all their features, and of the features that the others lose."""
 _WEIGHTS = {"keypoints": 3.0, "parameters": 2.0, "mesh": 5.0, "joints": 10.0}
 
@@ -36,13 +36,12 @@ Batch = dict[str, Tensor]
 def untrained(body: Body, seed: int) -> Regressor:
     shapes = {"first": (4 * len(NAMES), WIDTH), "last": (WIDTH, 6 * len(JOINT) + SHAPES + 3)}
     shapes |= {f"{name}{n}": (WIDTH, WIDTH) for name in ("gate", "value", "back") for n in range(BLOCKS)}
-    shapes |= {"cell": (288, CELL), "patch": (4 * CELL, PATCH), "whole": (4 * PATCH, WIDTH)}
-    shapes |= {"depth": (len(NAMES), WIDTH)}
-    rng, gains = np.random.default_rng(seed), {"last": 0.05, "cell": 0.5, "whole": 0, "depth": 0}
+    shapes |= {"cell": (FEATURES[2], CELL), "patch": (4 * CELL, PATCH), "whole": (4 * PATCH, WIDTH)}
+    rng, gains = np.random.default_rng(seed), {"last": 0.05, "cell": 0.5, "whole": 0}
     layers = {name: rng.normal(0, gains.get(name, 1) / size[0] ** 0.5, size) for name, size in shapes.items()}
-    layers |= {f"{n}_bias": np.zeros(s[1]) for n, s in shapes.items() if not n.startswith(("back", "depth"))}
+    layers |= {f"{n}_bias": np.zeros(s[1]) for n, s in shapes.items() if not n.startswith("back")}
     layers |= {"cell_bias": np.full(CELL, 0.5), "patch_bias": np.full(PATCH, 0.5)}
-    layers["usual"] = np.zeros((8, 8, 288))
+    layers["usual"] = np.zeros(FEATURES)
     layers["last_bias"] = np.r_[np.tile([1, 0, 0, 0, 1, 0], len(JOINT)), np.zeros(SHAPES), 2, 0, 0]
     return Regressor({name: layer.astype(np.float32) for name, layer in layers.items()}, body.name)
 
@@ -52,15 +51,16 @@ def centred(regressor: Regressor, renders: Sequence[Render]) -> Regressor:
     if regressor.layers["usual"].any():
         return regressor
     usual = np.mean([render.scene.pictures.features.mean(0, np.float32) for render in renders], 0)
-    return replace(regressor, layers=regressor.layers | {"usual": usual})
+    # Rounded as the file will hold it, since a resumed run reads it from there.
+    return replace(regressor, layers=regressor.layers | {"usual": usual.astype("f2").astype("f4")})
 
 
 def to_batch(examples: Examples, pictures: Pictures | None, rng: np.random.Generator) -> Batch:
     """This process's share."""
     batch, mine = dict(vars(examples)), processes.share(len(examples))
     if pictures:
-        kept = rng.random((len(pictures), 1, 1, 288), np.float32) > DROPOUT
-        kept = kept & (rng.random((len(pictures), 8, 8, 1), np.float32) > DROPOUT / 2)
+        kept = rng.random((len(pictures), 1, 1, FEATURES[2]), np.float32) > DROPOUT
+        kept = kept & (rng.random((len(pictures), *FEATURES[:2], 1), np.float32) > DROPOUT / 2)
         batch |= vars(pictures) | {
             "kept": kept,
             "present": pictures.present & (rng.random(len(kept)) > BLIND),
@@ -149,7 +149,7 @@ class Regression(Task):
         if "features" not in part:
             return part["spots"].new_zeros(len(part["spots"]), WIDTH)
         features = torch.where(part["kept"], part["features"].float(), self.layers["usual"])
-        return perceive(self.layers, features, part["depths"]) * part["present"][:, None]
+        return perceive(self.layers, features) * part["present"][:, None] / (1 - BLIND)
 
     def save(self, folder: Path) -> None:
         save_regressor(self.regressor, folder)

@@ -58,7 +58,8 @@ def read_render(path: Path, reader: Reader, mannequin: Body) -> Render:
 
 def _pose(looks: dict[str, np.ndarray], row: int) -> Pose:
     values: dict = {field.name: looks[field.name][row] for field in fields(Pose)}
-    return Pose(**values | {name: Region(*values[name]) for name in ("region", "next_region")})
+    values |= {name: Region(*values[name]) for name in ("region", "next_region")}
+    return Pose(**values)
 
 
 def _matched(mannequin: Body, poses: np.ndarray, limbs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

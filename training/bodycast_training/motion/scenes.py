@@ -9,9 +9,11 @@ import numpy as np
 from bodycast.detect.blazepose import Pose
 from bodycast.motion.cameras import Camera
 from bodycast.motion.fusion import answer_axes
-from bodycast.motion.regressor import NAMES, NUMBERS, Framing, Regressor, depths_of, perceive
+from bodycast.motion.regressor import NUMBERS, Framing, Regressor, perceive
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import Table
+
+FEATURES = 8, 8, 288
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +47,13 @@ class Pictures(Table):
     """What the landmark model made of each view, as `bodycast.motion.regressor.perceive` takes it."""
 
     features: np.ndarray
-    depths: np.ndarray
     present: np.ndarray
     """(N,) false for a view that has only keypoints."""
 
     @staticmethod
     def of(poses: Sequence[Pose | None]) -> "Pictures":
-        features, depths = np.zeros((len(poses), 8, 8, 288), "f2"), np.zeros((len(poses), len(NAMES)), "f4")
-        for row, pose in enumerate(poses):
-            if pose:
-                features[row], depths[row] = pose.features, depths_of(pose.guesses)
-        return Pictures(features, depths, np.array([pose is not None for pose in poses]))
+        features = np.array([pose.features if pose else np.zeros(FEATURES) for pose in poses], np.float16)
+        return Pictures(features, np.array([pose is not None for pose in poses]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +95,7 @@ class Scene:
     def answers(self, regressor: Regressor, with_pictures: bool = True) -> np.ndarray:
         """(F, V, 85)."""
         answers, pictures = np.zeros((*self.subject.rows.shape, NUMBERS)), self.pictures
-        perceived = perceive(regressor.layers, pictures.features.astype(np.float32), pictures.depths)
+        perceived = perceive(regressor.layers, pictures.features.astype(np.float32))
         answers[self.shown] = regressor.answer(
             self.framing, perceived * pictures.present[:, None] * with_pictures
         )

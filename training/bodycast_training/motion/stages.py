@@ -13,7 +13,7 @@ from bodycast_training.trainer import train
 
 SCHEDULES = {
     "lift": Schedule(3000, 512, 5e-3),
-    "regressor": Schedule(700, 512, 3e-3),
+    "regressor": Schedule(1400, 512, 3e-3),
     "collaborate": Schedule(600, 256, 1.5e-3),
 }
 

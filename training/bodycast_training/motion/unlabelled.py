@@ -61,9 +61,7 @@ def photo_scenes(source: Source, course: Course) -> list[Scene]:
         )
         subject = separate_instants(keypoints[None], confidence[None])
         if clear_frames(subject).all():
-            scenes.append(
-                Scene([usual_camera(view, course.learned)], subject, view.skeleton, Pictures.of([pose]))
-            )
+            scenes.append(Scene([usual_camera(view)], subject, view.skeleton, Pictures.of([pose])))
     if not scenes:
         raise BodycastError("It shows nobody clearly.")
     return scenes
@@ -78,7 +76,7 @@ def _masked(picture: Pyramid, mask: np.ndarray, model: BlazePose) -> list[Pose]:
 
 def take_scenes(folder: Path, course: Course) -> list[Scene]:
     """One for each person."""
-    take = watch_take(folder, course.body, course.learned)
+    take = watch_take(folder, course.body, replace(course.learned, regressor=None))
     cameras, views, skeleton = take.cameras, take.views, take.views[0].skeleton
     alone = len(cameras) == 1
     subjects = (

@@ -56,7 +56,7 @@ def watch_take(folder: Path, body: Body, learned: Learned) -> Filmed:
     fps, posed = recording.fps or USUAL_FPS, rig is not None and rig.posed
     shots = arrange(shots, posed, fps, body, learned, None, silent)
     return Filmed(
-        [shot.camera or usual_camera(shot.view, learned) for shot in shots],
+        [shot.camera or usual_camera(shot.view) for shot in shots],
         rig.units if rig and posed else "arbitrary",
         [shot.view for shot in shots],
         [shot.footage for shot in shots if shot.footage],
