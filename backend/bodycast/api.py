@@ -1,6 +1,7 @@
 """The Python API, which the command line and Blender's backend process both call."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -165,9 +166,9 @@ def fit(
         raise BodycastError("An overlay needs footage, and these cameras have only keypoints.")
     for written, suffix in (output, ""), (overlay, ".mp4"), (save_calibration, ".toml"):
         if written is not None:
-            _check_output(Path(written), suffix, [*paths, body, rig and rig.path])
+            _check_output(Path(written), suffix, [*paths, body, rig.path if rig else None])
     sizes = recording.sizes(image_size and (image_size[0], image_size[1]))
-    matched = match_cameras(rig, paths, sizes) if rig else [None] * len(paths)
+    matched = match_cameras(rig, paths, sizes) if rig else repeat(None)
     model, learned = read_body(body), load_learned(weights)
     if device not in (None, "cpu"):
         from bodycast.devices import choose_device
@@ -176,7 +177,8 @@ def fit(
 
     seen, fitted = (0.8 if recording.footage else 0.3), (0.9 if overlay else 0.99)
     views = recording.sightings(skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor)
-    shots = list(map(Shot, views, recording.footage or [None] * len(paths), sizes, matched))
+    films = recording.footage or repeat(None)
+    shots = list(map(Shot, views, films, sizes, matched))
     wishes = Wishes(None if people == "all" else people, height, fps, frames, smoothing)
     takes, shots = capture(shots, rig, model, learned, wishes, part_of(progress, seen, fitted))
     if output is not None:

@@ -59,6 +59,7 @@ def load(entry: Path, footage: Footage) -> Sightings | None:
                 saved["confidence"],
                 {row: Silhouette(Region(*region), mask) for row, region, mask in outlined},
                 saved.get("regressed"),
+                bool(saved["camera_moves"]),
             )
     except Exception:  # Zip, zlib and NumPy's header parser share no base class.
         return None
@@ -79,6 +80,7 @@ def save(entry: Path, sightings: Sightings) -> None:
                 outlined=list(silhouettes),
                 regions=[astuple(each.region) for each in silhouettes.values()],
                 masks=[each.mask for each in silhouettes.values()],
+                camera_moves=sightings.camera_moves,
                 **optional,
             )
     except BodycastError as error:

@@ -38,6 +38,8 @@ class Sightings:
     """For a few of the rows."""
     regressed: np.ndarray | None = None
     """(N, 85) from `bodycast.motion.regressor`, if it was asked."""
+    camera_moves: bool = False
+    """As far as the background tells."""
 
     def __post_init__(self) -> None:
         assert self.regressed is None or len(self.regressed) == len(self.frame)

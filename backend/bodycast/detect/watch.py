@@ -16,6 +16,7 @@ from bodycast.detect.blazepose import BlazePose, Pose
 from bodycast.detect.crops import Pyramid, Region
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
+from bodycast.detect.steadiness import moving
 from bodycast.detect.tracking import track
 from bodycast.downloads import blazepose_folder
 from bodycast.formats.footage import Footage
@@ -55,6 +56,7 @@ def watch(
             )
             if footage[camera].video:
                 sightings = replace(sightings, times=np.array(times[camera]))
+            sightings = replace(sightings, camera_moves=moving(footage[camera], sightings))
             cache.save(entries[camera], sightings)
             return sightings
 

@@ -12,10 +12,9 @@ from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.calibration import turned
 from bodycast.formats.footage import Footage
-from bodycast.motion.agreement import mismatch
 from bodycast.motion.cameras import Camera
+from bodycast.motion.people.agreement import mismatch
 from bodycast.motion.selfcal import calibrate
-from bodycast.motion.steadiness import moving
 from bodycast.motion.sync import synchronise
 from bodycast.motion.timeline import evenly_spaced
 from bodycast.motion.weights import Learned
@@ -41,7 +40,7 @@ class Shot:
 
 def steady(shots: Sequence[Shot]) -> list[Shot]:
     """Without the cameras that move. A lone one stays, since its take follows the person all the same."""
-    moved = [shot for shot in shots if shot.footage and moving(shot.footage, shot.view)]
+    moved = [shot for shot in shots if shot.view.camera_moves]
     names = ", ".join(str(shot.view.path) for shot in moved)
     if moved and len(shots) == 1:
         _log.warning(f"The camera moves in {names}, so the person's path through the room is not right.")

@@ -12,7 +12,7 @@ from bodycast.errors import BodycastError
 from bodycast.formats.calibration import Calibration
 from bodycast.motion.arranging import Shot, arrange, frame_rate, steady
 from bodycast.motion.monocular import fit_single
-from bodycast.motion.pipeline import fit_takes
+from bodycast.motion.multiview import fit_takes
 from bodycast.motion.take import Take
 from bodycast.motion.weights import Learned
 from bodycast.progress import Progress, part_of

@@ -7,14 +7,14 @@ from scipy.linalg import null_space
 
 from bodycast.body.kinematics import JOINT
 from bodycast.motion.cameras import Camera
-from bodycast.motion.contacts import FEET
+from bodycast.motion.smplify.contacts import FEET
 from bodycast.motion.sticks import unit
 
 _MASSES = {"pelvis": 8, "spine1": 12, "spine2": 12, "spine3": 11, "head": 8}
 _SIDE_MASSES = {"hip": 8, "knee": 8, "ankle": 3.5, "shoulder": 1.5, "elbow": 2, "wrist": 1.3}
 _WEIGHTS = np.array([_MASSES.get(name) or _SIDE_MASSES.get(name.partition("_")[2], 0) for name in JOINT])
 SOLE, BEARING, SWAY, ROLL = 0.015, 0.05, 0.05, 0.025
-"""Metres: a planted sole's error, the lift that unloads a foot, mean sway. Radians: a level camera's roll."""
+"""Metres: a planted sole's error, the lift that unloads a foot, and sway. Radians: a level camera's roll."""
 WORTH = 2.5
 """How many independent stances a take is worth."""
 _UPRIGHT = -0.3

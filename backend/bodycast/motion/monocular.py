@@ -17,13 +17,13 @@ from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
 from bodycast.motion.cameras import Camera
-from bodycast.motion.company import follow_people
-from bodycast.motion.contacts import FEET
-from bodycast.motion.fitting import Fit, Fitter
-from bodycast.motion.fusion import answers_of, fuse, locate
+from bodycast.motion.people.company import follow_people
 from bodycast.motion.regressor import SHAPE, Regressor
-from bodycast.motion.start import bridged
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.contacts import FEET
+from bodycast.motion.smplify.fitting import Fit, Fitter
+from bodycast.motion.smplify.fusion import answers_of, fuse, locate
+from bodycast.motion.smplify.start import bridged
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.sticks import heights, length, stick_indices, unit
 from bodycast.motion.subject import Subject
 from bodycast.motion.take import Take

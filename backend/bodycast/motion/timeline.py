@@ -8,9 +8,9 @@ import numpy as np
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import mirrored
 from bodycast.motion.cameras import Camera
+from bodycast.motion.people.tracklets import Sticks, chains, distinct, successors
 from bodycast.motion.sticks import heights, length, stick_indices
 from bodycast.motion.tables import equal
-from bodycast.motion.tracklets import Sticks, chains, distinct, successors
 from bodycast.motion.triangulation import directions
 
 _SAME_INSTANT = 0.05

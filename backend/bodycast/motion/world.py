@@ -11,8 +11,8 @@ from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.errors import BodycastError
 from bodycast.motion.cameras import Camera
-from bodycast.motion.contacts import FEET
 from bodycast.motion.gravity import find_up
+from bodycast.motion.smplify.contacts import FEET
 
 _UNITS = 1.0, 0.01, 0.001
 _STATURES = 0.75, 2.4

@@ -14,8 +14,8 @@ from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import LIMBS, SKELETONS
 from bodycast.formats.bodies import read_body
 from bodycast.formats.calibration import write_calibration
-from bodycast.motion.pipeline import fit_takes
-from bodycast.motion.state import Motion
+from bodycast.motion.multiview import fit_takes
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.weights import load_learned
 from bodycast_training.render.stage import looking_at
 

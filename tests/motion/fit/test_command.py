@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,8 +12,15 @@ import pytest
 import bodycast
 from bodycast.cli import main
 from bodycast.demo import CLIPS
+from bodycast.errors import BodycastError
+from bodycast.formats.bodies import read_body
+from bodycast.formats.calibration import Calibration
 from bodycast.formats.footage import open_footage
-from bodycast.motion.start import align
+from bodycast.motion.arranging import Shot
+from bodycast.motion.capture import Wishes, capture
+from bodycast.motion.smplify.start import align
+from bodycast.motion.weights import load_learned
+from bodycast.progress import silent
 
 TRUE_CAMERAS = Path(__file__).with_name("demo") / "cameras.toml"
 TRUE_JOINTS = np.load(TRUE_CAMERAS.with_name("joints.npy")).astype(float)
@@ -112,3 +120,16 @@ def test_real_keypoints_with_a_bystander(shared_data):
     take = bodycast.fit(cameras, calibration=folder / "Calib.qca.txt", fps=60)
     assert len(take.frames) == 100 and np.median(take.residuals) < 14
     assert 1.65 < take.height < 1.8
+
+
+def test_a_camera_that_moves_is_named_and_left_out(act, caplog):
+    known = act(10)
+    views = [replace(view, camera_moves=view.path.name == "cam1") for view in known.views()]
+    shots = [Shot(view, None, None, camera) for view, camera in zip(views, known.cameras, strict=True)]
+    rest = Calibration(Path(), tuple(known.cameras), "metres"), read_body(), load_learned(), Wishes(), silent
+    (take,), _ = capture(shots, *rest)
+    assert "The camera moves in cam1, so it was left out" in caplog.text
+    assert [camera.name for camera in take.cameras] == ["cam2", "cam3", "cam4"]
+    assert known.errors(take).mean() < 0.015
+    with pytest.raises(BodycastError, match="moves in cam1, which leaves fewer than two"):
+        capture(shots[:2], *rest)

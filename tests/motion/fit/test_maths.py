@@ -10,10 +10,10 @@ from bodycast.body.kinematics import to_matrices
 from bodycast.body.landmarks import bind
 from bodycast.formats.bodies import read_body
 from bodycast.motion.cameras import Camera
-from bodycast.motion.chain import Chain, joint_changes
-from bodycast.motion.contacts import find_contacts
-from bodycast.motion.smoothness import Smoothness
-from bodycast.motion.state import UNKNOWNS, Motion
+from bodycast.motion.smplify.chain import Chain, joint_changes
+from bodycast.motion.smplify.contacts import find_contacts
+from bodycast.motion.smplify.smoothness import Smoothness
+from bodycast.motion.smplify.state import UNKNOWNS, Motion
 from bodycast.motion.weights import load_learned
 
 BODY, LEARNED = read_body(), load_learned()

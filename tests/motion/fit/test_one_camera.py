@@ -8,8 +8,8 @@ import pytest
 from bodycast.body.kinematics import JOINT
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
-from bodycast.motion.company import follow_people
 from bodycast.motion.monocular import fit_single
+from bodycast.motion.people.company import follow_people
 from bodycast.motion.weights import load_learned
 from bodycast.motion.world import moved
 

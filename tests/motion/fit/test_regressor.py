@@ -16,9 +16,9 @@ from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
 from bodycast.formats.footage import open_footage
 from bodycast.motion import regressor
-from bodycast.motion.fusion import answer_axes, fuse, locate
 from bodycast.motion.recording import Recording
 from bodycast.motion.regressor import CAMERA, NUMBERS, Regressor
+from bodycast.motion.smplify.fusion import answer_axes, fuse, locate
 from bodycast.motion.subject import Subject
 from bodycast.motion.weights import REGRESSOR, load_learned, save_learned, save_regressor
 from bodycast.progress import silent

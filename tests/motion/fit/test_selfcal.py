@@ -10,9 +10,9 @@ from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
 from bodycast.formats.calibration import match_cameras, read_calibration, turned, write_calibration
 from bodycast.formats.openpose import read_openpose
-from bodycast.motion.pipeline import fit_takes
+from bodycast.motion.multiview import fit_takes
 from bodycast.motion.selfcal import calibrate
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.weights import load_learned
 from bodycast_training.render.stage import looking_at
 

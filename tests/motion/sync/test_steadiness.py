@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 
 from bodycast.detect.sightings import Sightings
+from bodycast.detect.steadiness import moving
 from bodycast.formats.footage import open_footage
-from bodycast.motion.steadiness import moving
 
 FPS = 10
 TIMES = np.arange(50) / FPS

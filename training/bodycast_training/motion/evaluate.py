@@ -12,9 +12,9 @@ from bodycast.body.model import Body
 from bodycast.detect.skeletons import indices
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
-from bodycast.motion.association import find_subjects
 from bodycast.motion.monocular import fit_single
-from bodycast.motion.pipeline import fit_takes
+from bodycast.motion.multiview import fit_takes
+from bodycast.motion.people.association import find_subjects
 from bodycast.motion.triangulation import robust_triangulation
 from bodycast.motion.weights import Learned, load_learned
 from bodycast_training.generate import render_all

@@ -7,8 +7,8 @@ import numpy as np
 
 from bodycast.body.kinematics import PARENTS, articulate, to_matrices
 from bodycast.body.model import Body
-from bodycast.motion.fusion import fuse
 from bodycast.motion.regressor import POSE, SHAPE, Regressor
+from bodycast.motion.smplify.fusion import fuse
 from bodycast_training.motion.course import Course
 from bodycast_training.motion.joint_errors import LIMB_JOINTS, joint_errors
 from bodycast_training.motion.renders import Render

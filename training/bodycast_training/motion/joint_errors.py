@@ -3,7 +3,7 @@
 import numpy as np
 
 from bodycast.body.kinematics import JOINT
-from bodycast.motion.fusion import nearest_rotations
+from bodycast.motion.smplify.fusion import nearest_rotations
 from bodycast_training.motion.retarget import LIMB_BONES
 
 LIMB_JOINTS = [*LIMB_BONES]

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, to_matrices, to_rotvecs
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING, PosePrior
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.state import Motion
 from bodycast_training.motion.retarget import to_smpl
 from bodycast_training.people.mocap import Clip
 

@@ -13,8 +13,8 @@ from bodycast.body.prior import MOVING
 from bodycast.detect.reading import HALF_SURE
 from bodycast.detect.skeletons import SKELETONS, indices, mirrored
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fusion import answer_axes
 from bodycast.motion.regressor import NAMES, Framing
+from bodycast.motion.smplify.fusion import answer_axes
 from bodycast_training.motion.mannequin import SHAPES, posed
 from bodycast_training.motion.prior import clip_motion, mirror, with_shrug
 from bodycast_training.motion.scenes import Examples

@@ -12,8 +12,8 @@ from bodycast.detect.blazepose import KEYPOINTS, Pose
 from bodycast.detect.crops import Region
 from bodycast.detect.reading import Reader
 from bodycast.motion.cameras import Camera
-from bodycast.motion.chain import Chain, joint_changes
-from bodycast.motion.state import UNKNOWNS, Motion
+from bodycast.motion.smplify.chain import Chain, joint_changes
+from bodycast.motion.smplify.state import UNKNOWNS, Motion
 from bodycast_training.motion.joint_errors import LIMB_JOINTS
 from bodycast_training.motion.looks import VIEWS, read_looks
 from bodycast_training.motion.mannequin import SHAPES

@@ -4,7 +4,7 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS, to_matrices, to_rotvecs
 from bodycast_training.people.skeleton import BONE, SIDES
-from bodycast_training.vectors import X, swing
+from bodycast_training.vectors import X, Z, swing
 
 _SIDED = {"collar": "collar", "shoulder": "upperarm", "elbow": "forearm", "wrist": "hand", "hand": "hand"}
 _SIDED |= {"hip": "thigh", "knee": "calf", "ankle": "foot", "foot": "toe"}
@@ -16,6 +16,8 @@ _CENTRAL = {
     "neck": "neck",
     "head": "head",
 }
+_SHRUG = 0.3
+"""Radians by which SMPL's T-pose lifts the collarbones. The training skeleton's leaves them relaxed."""
 
 
 def _bone(joint: str) -> int:
@@ -37,6 +39,7 @@ def world_rotations(poses: np.ndarray, rest_joints: np.ndarray) -> np.ndarray:
     """(..., 24, 3, 3) for (..., bones, 3, 3). SMPL's limbs are not quite straight at rest."""
     straighten = np.tile(np.eye(3), (len(JOINT), 1, 1))
     for side, sign in zip(("left", "right"), SIDES.values(), strict=True):
+        straighten[JOINT[f"{side}_collar"]] = to_matrices(-sign * _SHRUG * Z)
         for start, end in ("shoulder", "elbow"), ("elbow", "wrist"), ("hip", "knee"), ("knee", "ankle"):
             joint = JOINT[f"{side}_{start}"]
             along = rest_joints[JOINT[f"{side}_{end}"]] - rest_joints[joint]

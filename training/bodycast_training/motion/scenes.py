@@ -8,8 +8,8 @@ import numpy as np
 
 from bodycast.detect.blazepose import Pose
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fusion import answer_axes
 from bodycast.motion.regressor import NUMBERS, Framing, Regressor, perceive
+from bodycast.motion.smplify.fusion import answer_axes
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import Table
 

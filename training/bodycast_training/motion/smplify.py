@@ -7,9 +7,9 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.fitting import Fitter
 from bodycast.motion.monocular import fit_one_view, regressed_shape, regressed_start
 from bodycast.motion.regressor import Regressor
+from bodycast.motion.smplify.fitting import Fitter
 from bodycast.motion.tables import Table
 from bodycast_training.motion.course import Course
 from bodycast_training.motion.mannequin import SHAPES, ten

@@ -16,9 +16,9 @@ from bodycast.detect.sightings import Sightings
 from bodycast.downloads import blazepose_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_mask, read_photo
-from bodycast.motion.association import find_subjects
-from bodycast.motion.company import follow_people
 from bodycast.motion.monocular import clear_frames, usual_camera
+from bodycast.motion.people.association import find_subjects
+from bodycast.motion.people.company import follow_people
 from bodycast.motion.triangulation import robust_triangulation
 from bodycast.motion.world import moved, stature
 from bodycast_training import processes

@@ -64,7 +64,7 @@ class Clip:
         for parent, channels in zip(self.parents, self.channels, strict=True):
             read = {channel: next(columns) for channel in channels}
             angles = {name[0]: value for name, value in read.items() if name.lower().endswith("rotation")}
-            angles = angles or {"X": np.zeros(len(self.frames))}
+            angles = angles or {"X": np.zeros(len(self.frames), np.float32)}
             local = Rotation.from_euler("".join(angles), np.column_stack([*angles.values()]), degrees=True)
             world.append((np.eye(3) if parent < 0 else world[parent]) @ local.as_matrix())
         return world

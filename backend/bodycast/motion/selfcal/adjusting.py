@@ -10,11 +10,11 @@ import numpy as np
 
 from bodycast.body.kinematics import to_matrices
 from bodycast.motion.cameras import Camera
-from bodycast.motion.chain import joint_changes
-from bodycast.motion.evidence import Evidence
 from bodycast.motion.selfcal.lenses import lens_prior
-from bodycast.motion.solver import Linearised, Problem, shortened
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.chain import joint_changes
+from bodycast.motion.smplify.evidence import Evidence
+from bodycast.motion.smplify.solver import Linearised, Problem, shortened
+from bodycast.motion.smplify.state import Motion
 
 WORTH = 3
 """How many independent frames one person is worth. The detector's errors on them mostly repeat."""

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fitting import Fitter
 from bodycast.motion.selfcal.adjusting import Actor, adjust
 from bodycast.motion.selfcal.casting import cast
 from bodycast.motion.selfcal.judging import FAR, LEAST_FRAMES, SUSPECT, median_misses
 from bodycast.motion.selfcal.lifting import Cloud, inside_out
 from bodycast.motion.selfcal.placing import place
+from bodycast.motion.smplify.fitting import Fitter
 
 ROUNDS = (16, (10, 5, 3, 2, 1.5, 1)), (40, (6, 3, 1.5, 1, 1, 1, 1, 1, 1, 1))
 """Frames, and the slack of each step. People are matched anew before each round."""

@@ -16,12 +16,12 @@ from bodycast.formats.bodies import read_body
 from bodycast.formats.calibration.rig import listed
 from bodycast.formats.calibration.sizes import Size
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fitting import Fitter
 from bodycast.motion.selfcal.attempt import Attempt, best_attempt
 from bodycast.motion.selfcal.casting import excerpts, sample
 from bodycast.motion.selfcal.judging import faulty, widest_angle
 from bodycast.motion.selfcal.lenses import first_lenses
 from bodycast.motion.selfcal.lifting import example_views, lift
+from bodycast.motion.smplify.fitting import Fitter
 from bodycast.motion.weights import Learned
 from bodycast.motion.world import moved
 from bodycast.progress import Progress, silent

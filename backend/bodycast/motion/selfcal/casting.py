@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.association import find_subjects
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fitting import Fitter
+from bodycast.motion.people.association import find_subjects
 from bodycast.motion.selfcal.adjusting import Actor
-from bodycast.motion.start import shows_trunk
+from bodycast.motion.smplify.fitting import Fitter
+from bodycast.motion.smplify.start import shows_trunk
 from bodycast.motion.timeline import Figures, sample_figures
 from bodycast.motion.triangulation import robust_triangulation
 

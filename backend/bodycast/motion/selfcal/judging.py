@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.agreement import mismatch
 from bodycast.motion.cameras import Camera
+from bodycast.motion.people.agreement import mismatch
 from bodycast.motion.selfcal.adjusting import Actor
 from bodycast.motion.sticks import length, unit
 from bodycast.motion.tables import equal

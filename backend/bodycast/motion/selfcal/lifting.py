@@ -9,7 +9,7 @@ from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import PosePrior
 from bodycast.detect.reading import to_spreads
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.sticks import length, stick_indices, unit
 from bodycast.motion.tables import Table, blocks
 from bodycast.motion.timeline import Figures

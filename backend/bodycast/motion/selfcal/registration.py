@@ -10,7 +10,7 @@ import numpy as np
 
 from bodycast.body.kinematics import to_matrices
 from bodycast.motion.selfcal.lifting import Cloud
-from bodycast.motion.start import align
+from bodycast.motion.smplify.start import align
 from bodycast.motion.sticks import length
 from bodycast.motion.tables import best, equal
 

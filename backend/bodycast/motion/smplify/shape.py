@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bodycast.motion.chain import joint_changes
-from bodycast.motion.silhouettes import Outline, outline_terms
-from bodycast.motion.solver import Linearised, Problem, shortened
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.chain import joint_changes
+from bodycast.motion.smplify.silhouettes import Outline, outline_terms
+from bodycast.motion.smplify.solver import Linearised, Problem, shortened
+from bodycast.motion.smplify.state import Motion
 
 FRAMES = 24
 WORTH = 6

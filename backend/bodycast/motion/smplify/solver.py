@@ -9,12 +9,12 @@ from bodycast.body.kinematics import JOINT, PARENTS
 from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING, PosePrior
-from bodycast.motion.chain import Chain, carried
-from bodycast.motion.contacts import FEET, find_contacts
-from bodycast.motion.evidence import Evidence
 from bodycast.motion.gravity import find_up
-from bodycast.motion.smoothness import Smoothness
-from bodycast.motion.state import UNKNOWNS, Motion
+from bodycast.motion.smplify.chain import Chain, carried
+from bodycast.motion.smplify.contacts import FEET, find_contacts
+from bodycast.motion.smplify.evidence import Evidence
+from bodycast.motion.smplify.smoothness import Smoothness
+from bodycast.motion.smplify.state import UNKNOWNS, Motion
 from bodycast.motion.world import clearances
 from bodycast.progress import Progress, part_of, silent
 

@@ -9,7 +9,7 @@ from bodycast.body.prior import MOVING
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
 from bodycast.motion.regressor import NUMBERS, POSE
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.sticks import unit
 from bodycast.motion.subject import Subject
 from bodycast.motion.triangulation import centres_of, directions

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from bodycast.motion.people.tracklets import Sticks
 from bodycast.motion.sticks import HIP, Likeness, compare, heights, length, likeness, mirror, unit
 from bodycast.motion.tables import equal
 from bodycast.motion.timeline import Figures
-from bodycast.motion.tracklets import Sticks
 from bodycast.motion.triangulation import meet
 
 PAIR_MATCH = 0.045

@@ -8,12 +8,12 @@ import numpy as np
 
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
-from bodycast.motion.grouping import find_groups
-from bodycast.motion.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.grouping import find_groups
+from bodycast.motion.people.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.tracklets import Sticks
 from bodycast.motion.sticks import FAR, Likeness, length, mirror
 from bodycast.motion.tables import best, equal
 from bodycast.motion.timeline import Figures, sample_figures
-from bodycast.motion.tracklets import Sticks
 from bodycast.motion.triangulation import centres_of
 
 AGREEING = 0.035

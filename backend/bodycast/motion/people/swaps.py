@@ -12,7 +12,7 @@ import numpy as np
 
 from bodycast.detect.skeletons import SKELETONS, mirrored
 from bodycast.motion.cameras import Camera
-from bodycast.motion.flips import best_flips
+from bodycast.motion.people.flips import best_flips
 from bodycast.motion.sticks import (
     ANKLE,
     EAR,

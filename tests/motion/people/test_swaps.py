@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bodycast.motion.association import find_subjects
-from bodycast.motion.flips import cheapest_flips
+from bodycast.motion.people.association import find_subjects
+from bodycast.motion.people.flips import cheapest_flips
 
 TIMES = np.arange(60) / 30
 PARTS = ["", "knee ankle", "hip knee ankle", "elbow wrist", "shoulder elbow wrist"]

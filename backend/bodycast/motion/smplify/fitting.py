@@ -12,13 +12,13 @@ from bodycast.detect.reading import to_spreads
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import LIMBS
 from bodycast.motion.cameras import Camera
-from bodycast.motion.evidence import Evidence
-from bodycast.motion.fusion import answers_of, fuse, locate
-from bodycast.motion.shape import fit_shape
-from bodycast.motion.silhouettes import Outline
-from bodycast.motion.solver import Problem, solve, unseen_angles
-from bodycast.motion.start import first_guess, shows_trunk
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.evidence import Evidence
+from bodycast.motion.smplify.fusion import answers_of, fuse, locate
+from bodycast.motion.smplify.shape import fit_shape
+from bodycast.motion.smplify.silhouettes import Outline
+from bodycast.motion.smplify.solver import Problem, solve, unseen_angles
+from bodycast.motion.smplify.start import first_guess, shows_trunk
+from bodycast.motion.smplify.state import Motion
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import blocks
 from bodycast.motion.take import Take

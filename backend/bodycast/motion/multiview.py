@@ -11,10 +11,10 @@ from bodycast.body.model import Body
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
-from bodycast.motion.agreement import AGREEING, disagreeing, mismatch
-from bodycast.motion.association import find_subjects
 from bodycast.motion.cameras import Camera
-from bodycast.motion.fitting import Fit, Fitter
+from bodycast.motion.people.agreement import AGREEING, disagreeing, mismatch
+from bodycast.motion.people.association import find_subjects
+from bodycast.motion.smplify.fitting import Fit, Fitter
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import best, equal
 from bodycast.motion.take import Take

@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bodycast.motion.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.tracklets import Sticks, distinct
 from bodycast.motion.sticks import (
     MATCH,
     SHOULDER,
@@ -14,7 +15,6 @@ from bodycast.motion.sticks import (
 )
 from bodycast.motion.tables import best, blocks, equal
 from bodycast.motion.timeline import Figures
-from bodycast.motion.tracklets import Sticks, distinct
 from bodycast.motion.triangulation import intersect
 
 _PROPOSALS = 6

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bodycast.motion.grouping import Groups
+from bodycast.motion.people.grouping import Groups
+from bodycast.motion.people.tracklets import chains, successors
 from bodycast.motion.sticks import HIP, SHOULDER, bones, length
 from bodycast.motion.tables import Table, within
 from bodycast.motion.timeline import Figures
-from bodycast.motion.tracklets import chains, successors
 
 GAP = 1.0
 """Seconds for which a person's course can be guessed."""

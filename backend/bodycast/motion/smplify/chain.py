@@ -8,7 +8,7 @@ import numpy as np
 
 from bodycast.body.kinematics import PARENTS
 from bodycast.body.prior import MOVING
-from bodycast.motion.state import UNKNOWNS
+from bodycast.motion.smplify.state import UNKNOWNS
 
 _JOINTS = np.array([0, 0, *MOVING])
 """The joint of each three unknowns."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
-from bodycast.motion.grouping import find_groups
-from bodycast.motion.identity import GAP, identify
+from bodycast.motion.people.grouping import find_groups
+from bodycast.motion.people.identity import GAP, identify
+from bodycast.motion.people.swaps import mend_swaps
 from bodycast.motion.subject import Subject
-from bodycast.motion.swaps import mend_swaps
 from bodycast.motion.tables import best, equal
 from bodycast.motion.timeline import Figures, blend, find_figures
 from bodycast.motion.triangulation import centres_of

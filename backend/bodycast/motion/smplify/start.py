@@ -9,8 +9,8 @@ from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import MOVING, PosePrior
 from bodycast.errors import BodycastError
-from bodycast.motion.fusion import nearest_rotations
-from bodycast.motion.state import Motion
+from bodycast.motion.smplify.fusion import nearest_rotations
+from bodycast.motion.smplify.state import Motion
 
 _LIMBS = [
     ([f"{side}_{name}" for name in chain], [MOVING.index(JOINT[f"{side}_{name}"]) for name in joints])

@@ -88,6 +88,6 @@ class Evidence:
                 count, -1, 2, 3
             )
         rows[..., 3] = (errors * trust).swapaxes(1, 2)
-        rows = rows.reshape(count, keypoints, -1, 4)
-        products = rows[..., :3].swapaxes(2, 3) @ rows
+        stacked = rows.reshape(count, keypoints, -1, 4)
+        products = stacked[..., :3].swapaxes(2, 3) @ stacked
         return products[..., 3], products[..., :3]

@@ -3,11 +3,11 @@
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.association import prominence, subject_of
 from bodycast.motion.cameras import Camera
+from bodycast.motion.people.association import prominence, subject_of
+from bodycast.motion.people.swaps import mend_swaps
 from bodycast.motion.sticks import HIP, SHOULDER, length
 from bodycast.motion.subject import Subject
-from bodycast.motion.swaps import mend_swaps
 from bodycast.motion.timeline import find_figures
 
 _BRIEF = 0.3

@@ -10,6 +10,7 @@ from scipy.ndimage import map_coordinates
 
 from bodycast.body.kinematics import JOINT, skin
 from bodycast.body.model import Body
+from bodycast.detect.reading import relative
 from bodycast.detect.sightings import Silhouette
 from bodycast.mesh import vertex_normals
 from bodycast.motion.cameras import Camera
@@ -43,9 +44,9 @@ class Outline:
 
     def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """World points as shares of the mask's side, and whether they are in the camera's picture."""
-        pixels, matrix = self.camera.project(points), self.silhouette.region.to_picture(1)
-        shown = ((pixels >= 0) & (pixels < (self.camera.size or np.inf))).all(1)
-        return (pixels - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T + 0.5, shown
+        pixels = self.camera.project(points)
+        shown = np.minimum(pixels, (self.camera.size or np.inf) - pixels).min(1) >= 0
+        return relative(pixels, self.silhouette.region), shown
 
 
 def outline_terms(
@@ -88,8 +89,8 @@ def _rim(
     beside, inside = outline.locate(points[grazing] + 0.045 * normals[grazing])
     filled = np.zeros((_GRID, _GRID), np.uint8)
     filled[_cells(spots)] = 1
-    filled = cv2.morphologyEx(filled, cv2.MORPH_CLOSE, np.ones((2, 2), np.uint8))
-    free = shown[grazing] & inside & (filled[_cells(beside)] == 0)
+    closed = cv2.morphologyEx(filled, cv2.MORPH_CLOSE, np.ones((2, 2), np.uint8))
+    free = shown[grazing] & inside & (closed[_cells(beside)] == 0)
     rim = grazing[free]
     metres = 0.045 / np.linalg.norm(beside[free] - spots[rim], axis=1)
     at = spots[rim].T[::-1] * len(outline.distances) - 0.5

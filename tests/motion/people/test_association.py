@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bodycast.motion.association import find_subjects
+from bodycast.motion.people.association import find_subjects
 
 FPS = 30
 TIMES = np.arange(90) / FPS

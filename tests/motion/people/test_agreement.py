@@ -3,8 +3,8 @@ import pytest
 
 from bodycast.formats.calibration import match_cameras, read_calibration
 from bodycast.formats.openpose import read_openpose
-from bodycast.motion.agreement import AGREEING, disagreeing, mismatch
-from bodycast.motion.association import find_subjects
+from bodycast.motion.people.agreement import AGREEING, disagreeing, mismatch
+from bodycast.motion.people.association import find_subjects
 
 TIMES = np.arange(90) / 30
 

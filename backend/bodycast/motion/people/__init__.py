@@ -1,0 +1,1 @@
+"""Who is who, across the views and over time."""
