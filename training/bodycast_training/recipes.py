@@ -64,7 +64,7 @@ def _rebuild(args: argparse.Namespace) -> Commands:
     sizes = (
         "--preset gpu --seed 1 --count 27000",
         "--preset gpu --steps 2400",
-        "--samples 100 --steps 360 --batch 1",
+        "--samples 100 --steps 200 --batch 1",
     )
     return [
         ["body", "-o", str(args.output)],
