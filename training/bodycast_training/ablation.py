@@ -100,7 +100,11 @@ def ablate(
             train(task, plan, folder)
         with torch.no_grad():
             gaps = torch.cat([task.gaps(file, 2000)[1] for file in real_tests])
-            scores = {"iou": np.mean([task.iou(pair) for pair in held_out])}
-        scores |= {"photo_gap_mm": gaps.mean(), "photo_gap_median_mm": gaps.median()}
-        report[name] = {key: round(float(value), 4) for key, value in scores.items()}
+            iou = np.mean([task.iou(pair) for pair in held_out])
+        scores = {
+            "iou": float(iou),
+            "photo_gap_mm": float(gaps.mean()),
+            "photo_gap_median_mm": float(gaps.median()),
+        }
+        report[name] = {key: round(value, 4) for key, value in scores.items()}
     return report

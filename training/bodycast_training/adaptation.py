@@ -108,7 +108,8 @@ class Adaptation(Task):
         """The picture shows each gap, from blue for none to red for 5 mm."""
         if not self.held_out:
             return Validation()
-        shape, tiles, means = tuple(side // 4 for side in self.networks.sizes.crop), [], []
+        height, width = self.networks.sizes.crop
+        shape, tiles, means = (height // 4, width // 4), [], []
         for _, file in self.held_out:
             places, gaps = (values.cpu().numpy() for values in self.gaps(file, shape[0] * shape[1]))
             columns, rows = np.rint(frustum.to_pixels(places, shape)).astype(int).T

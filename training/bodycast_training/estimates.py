@@ -23,12 +23,15 @@ from bodycast_training.batches import Batch
 from bodycast_training.photos import Source, find_sources
 from bodycast_training.samples import Sample
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 def estimate_in(batch: Batch, index: int) -> Estimate:
-    maps = (values[index : index + 1] for values in (batch.mask, batch.normals, batch.depths))
-    return Estimate(*maps, Scene.from_vector(batch.scene[index].cpu().numpy()))  # type: ignore[call-arg]
+    mask, normals, depths = (
+        values[index : index + 1] for values in (batch.mask, batch.normals, batch.depths)
+    )
+    return Estimate(mask, normals, depths, Scene.from_vector(batch.scene[index].cpu().numpy()))
 
 
 def _shared_out(work: Callable[[T], U], jobs: Sequence[T], title: str) -> list[U]:

@@ -47,7 +47,7 @@ def _swaying(rng: np.random.Generator) -> np.ndarray:
 
 def _write(path: Path, writer: Callable[[Take, BinaryIO], None], rng: np.random.Generator) -> None:
     body, nothing = read_body(), np.zeros(0)
-    shape, still = rng.normal(0, 0.7, body.shape_dirs.shape[2]), np.zeros((_FRAMES, 3))
+    shape, still = 0.7 * rng.standard_normal(body.shape_dirs.shape[2:]), np.zeros((_FRAMES, 3))
     file = io.BytesIO()
     writer(Take(body, shape, _swaying(rng), still, np.arange(_FRAMES), _FPS, (), (), nothing, nothing), file)
     data = file.getvalue()
