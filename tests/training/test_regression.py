@@ -58,7 +58,7 @@ def course(folder):
 @pytest.fixture(scope="module")
 def filmed(course):
     """Three everyday poses: their joints, and the scene of their exact keypoints."""
-    from bodycast.motion.state import Motion
+    from bodycast.motion.smplify.state import Motion
 
     facing = to_matrices(np.outer([0, 1, 2], [0, 0, 1])) @ to_matrices(np.array([np.pi / 2, 0, 0]))
     angles = course.learned.prior.neutral + 0.1 * np.random.default_rng(0).normal(size=(3, 57))
