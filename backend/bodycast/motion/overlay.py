@@ -20,6 +20,7 @@ from bodycast.progress import Progress
 _AREA = 1920 * 1080
 _TINTS = np.array([[150, 205, 255], [255, 190, 130], [170, 240, 160], [240, 170, 240]])
 _OPACITY = 0.7
+_FOLD = 1.5
 
 
 def write_overlay(takes: Sequence[Take], footage: Sequence[Footage], path: Path, progress: Progress) -> None:
@@ -68,6 +69,9 @@ def draw(
         pixels = camera.project(vertices) + 0.5
         values = np.column_stack([pixels, local[:, 2], (0.25 + 0.75 * facing.clip(0))[:, None] * tint])
         shown = (local[:, 2] > 0.2) & (abs(pixels / picture.shape[1::-1] - 0.5) < 0.55).all(1)
+        if not camera.fisheye:  # far outside the picture, a lens model folds back into it
+            reach = _FOLD * np.hypot(*picture.shape[:2]) / 2 / camera.matrix[0, 0]
+            shown &= np.hypot(local[:, 0], local[:, 1]) < reach * local[:, 2]
         corners.append(values.astype(np.float32)[faces[shown[faces].all(1) & (facing[faces].max(1) > 0)]])
     layer = picture.copy()
     if corners:

@@ -150,3 +150,13 @@ def test_sideways_footage_turns_its_camera_the_right_way(act):
         [Shot(v, None, v.size, camera) for v, camera in zip(known.views(), stated, strict=True)]
     )
     np.testing.assert_allclose([c.rotation for c in found], [c.rotation for c in known.cameras])
+
+
+def test_somebody_beside_the_camera_is_not_folded_into_its_overlay(act):
+    known = act(1)
+    take, camera = known.fit(), scaled(known.cameras[0], (640, 360), 1 / 3)
+    vertices, empty = take.vertices(0), np.zeros((360, 640, 3), np.uint8)
+    beside = vertices + 8 * camera.rotation[0]
+    assert (abs(camera.project(beside) - (320, 180)) < (320, 180)).all(1).any()
+    drawn = [draw(empty, camera, [(each, take.body.faces, np.full(3, 255))]) for each in (vertices, beside)]
+    assert drawn[0].any() and not drawn[1].any()
