@@ -58,7 +58,7 @@ def _group(arrays: Arrays, prefix: str) -> Arrays:
 def _summary(name: str, frames: np.ndarray, cameras: Arrays, residuals: np.ndarray) -> str:
     rows = (
         (f"{camera}: {pixels:.1f} px" if np.isfinite(pixels) else f"{camera}: not used")
-        + (f", starts at {offset:+.2f} s" if offset else "")
+        + (f", from {offset:+.2f} s" if offset else "")
         for camera, offset, pixels in zip(cameras["names"], cameras["offsets"], residuals, strict=True)
     )
     return "\n".join(

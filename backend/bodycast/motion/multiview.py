@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -23,6 +24,8 @@ from bodycast.motion.weights import Learned
 from bodycast.motion.world import clearances, find_unit, level, moved, stature
 from bodycast.progress import Progress, part_of, silent
 
+_POOR = 0.02
+"""Good calibrations give a `mismatch` of 0.005 to 0.012."""
 _log = logging.getLogger(__name__)
 
 
@@ -82,14 +85,34 @@ def _subjects(
         )
     trusted = [view.only(slice(0)) if index in wrong else view for index, view in enumerate(views)]
     subjects = find_subjects(cameras, trusted, fps)
-    if not subjects or (len(cameras) == 2 and mismatch(cameras, views) > AGREEING):
+    _check_calibration(cameras, trusted, subjects)
+    if person is not None and person > len(subjects):
+        raise BodycastError(f"There is no person {person}: two cameras or more saw {len(subjects)}.")
+    return subjects if person is None else [subjects[person - 1]], wrong
+
+
+def _check_calibration(
+    cameras: Sequence[Camera], views: Sequence[Sightings], subjects: Sequence[Subject]
+) -> None:
+    # Any two rays pass near each other now and then, so those that matched must do so as a rule.
+    used = np.flatnonzero((subjects[0].rows >= 0).any(0)).tolist() if subjects else []
+    pairs = (([cameras[a], cameras[b]], [views[a], views[b]]) for a, b in combinations(used, 2))
+    if not any(mismatch(*pair) <= AGREEING for pair in pairs):
         raise BodycastError(
             f"The cameras ({', '.join(camera.name for camera in cameras)}) do not show the same person in "
             "the same place: check that the calibration is for this footage, and no files are swapped."
         )
-    if person is not None and person > len(subjects):
-        raise BodycastError(f"There is no person {person}: two cameras or more saw {len(subjects)}.")
-    return subjects if person is None else [subjects[person - 1]], wrong
+    if (miss := mismatch([cameras[view] for view in used], [views[view] for view in used])) > _POOR:
+        _log.warning(
+            f"The views miss each other by {miss:.0%} of the person's height, so the fit is rough. "
+            "If a calibration was given, the cameras may have moved since: try without it."
+        )
+    for index, (camera, seen) in enumerate(zip(cameras, views, strict=True)):
+        if len(seen.frame) and not any((subject.rows[:, index] >= 0).any() for subject in subjects):
+            _log.warning(
+                f"Nobody in {seen.path} is where the other cameras see somebody, so it was left out. "
+                f"Check the calibration of {camera.name}."
+            )
 
 
 def _miss(camera: Camera, view: Sightings, fitter: Fitter, fit: Fit, frames: np.ndarray) -> float:

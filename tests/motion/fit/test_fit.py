@@ -160,3 +160,21 @@ def test_somebody_beside_the_camera_is_not_folded_into_its_overlay(act):
     assert (abs(camera.project(beside) - (320, 180)) < (320, 180)).all(1).any()
     drawn = [draw(empty, camera, [(each, take.body.faces, np.full(3, 255))]) for each in (vertices, beside)]
     assert drawn[0].any() and not drawn[1].any()
+
+
+def test_a_calibration_that_is_off_for_every_camera_is_not_taken_in_silence(act, caplog):
+    known = act(20)
+
+    def knocked(size):
+        turns = to_matrices(size * np.array([[1, 0, 0], [-1, 0, 0], [0.3, 0, 0], [-0.3, 0, 0]]))
+        return [
+            replace(c, rotation=t @ c.rotation, translation=t @ c.translation)
+            for c, t in zip(known.cameras, turns, strict=True)
+        ]
+
+    known.fit()
+    assert not caplog.text
+    known.fit(cameras=knocked(0.022))
+    assert "The views miss each other" in caplog.text
+    with pytest.raises(BodycastError, match="do not show the same person"):
+        known.fit(cameras=knocked(0.25))

@@ -164,6 +164,8 @@ def test_views_that_never_show_somebody_at_once_are_refused(act):
 def test_cameras_side_by_side_are_refused(act):
     with pytest.raises(BodycastError, match="cam0, cam1, cam2 are too close together"):
         find(replace(act(), cameras=ring(0, 4, 8)).views())
+    with pytest.raises(BodycastError, match="too close together"):
+        find(replace(act(), cameras=ring(0, 0)).views(noise=0))
 
 
 def test_the_picture_size_is_guessed_only_when_one_fits(act, caplog):

@@ -18,10 +18,11 @@ from bodycast.formats.calibration.sizes import Size
 from bodycast.motion.cameras import Camera
 from bodycast.motion.selfcal.attempt import Attempt, best_attempt
 from bodycast.motion.selfcal.casting import excerpts, sample
-from bodycast.motion.selfcal.judging import faulty, widest_angle
+from bodycast.motion.selfcal.judging import faulty, look_alike, widest_angle
 from bodycast.motion.selfcal.lenses import first_lenses
 from bodycast.motion.selfcal.lifting import example_views, lift
 from bodycast.motion.smplify.fitting import Fitter
+from bodycast.motion.timeline import Figures
 from bodycast.motion.weights import Learned
 from bodycast.motion.world import moved
 from bodycast.progress import Progress, silent
@@ -66,7 +67,7 @@ def calibrate(
     wanted = clouds
     while True:
         found = best_attempt(fitter, cameras, unknown, wanted)
-        _check(found, views)
+        _check(found, views, figures)
         wrong = faulty(found.actors, fitter.views, found.placed)
         if not wrong.any():
             break
@@ -86,8 +87,13 @@ def calibrate(
     ]
 
 
-def _check(found: Attempt, views: Sequence[Sightings]) -> None:
+def _check(found: Attempt, views: Sequence[Sightings], figures: Figures) -> None:
     names = [str(view.path) for view in views]
+    if not found.actors and look_alike(figures):
+        raise BodycastError(
+            f"The cameras of {listed(names)} are too close together to tell depth: they show the same "
+            "picture of the person, and 60 to 120 degrees apart is best."
+        )
     if not found.actors:
         raise BodycastError(
             f"Cannot find the cameras: no two of {listed(names)} show the same person at the same time. "

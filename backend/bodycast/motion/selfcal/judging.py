@@ -9,8 +9,8 @@ from bodycast.motion.cameras import Camera
 from bodycast.motion.people.agreement import mismatch
 from bodycast.motion.selfcal.adjusting import Actor
 from bodycast.motion.sticks import length, unit
-from bodycast.motion.tables import equal
-from bodycast.motion.timeline import find_figures
+from bodycast.motion.tables import best, equal
+from bodycast.motion.timeline import Figures, find_figures
 
 LEAST_FRAMES = 5
 FAR, SUSPECT, _ODD = 0.05, 0.03, 3.0
@@ -59,6 +59,20 @@ def widest_angle(actor: Actor) -> float:
     sights, shows = unit(actor.motion.pelvis[:, None] - centres), evidence.seen.max(2)
     cosines = np.where(shows[:, None] & shows[..., None], sights @ sights.swapaxes(1, 2), 1)
     return float(np.degrees(np.arccos(np.median(cosines.min((1, 2))).clip(-1, 1))))
+
+
+def look_alike(figures: Figures) -> bool:
+    """Whether the views mostly show the same figure, but for its place and size, as from one spot."""
+    first, second = equal(figures.frame, figures.frame)
+    apart = figures.view[first] < figures.view[second]
+    a, b = figures[first[apart]], figures[second[apart]]
+    both = np.minimum(a.weights, b.weights).reshape(len(a), 14, 1) > 0
+    if not (whole := both.sum((1, 2)) >= 8).any():
+        return False
+    gaps = np.subtract(*(each.points.reshape(-1, 14, 3) / each.height[:, None, None] for each in (a, b)))
+    gaps = np.where(both, gaps, np.nan)[whole, :, :2]
+    misses = np.nanmedian(length(gaps - np.nanmedian(gaps, 1, keepdims=True)), 1)
+    return bool(np.median(misses[best(a.frame[whole], -misses)]) < _STILLS_MISMATCH)
 
 
 def _offsets(actor: Actor) -> np.ndarray:
