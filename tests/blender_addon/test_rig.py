@@ -93,7 +93,7 @@ def test_everybody_shares_one_collection_and_the_artist_is_told(bpy, make_take, 
     takes = make_take(), make_take([100, 600], seed=2)
     bpy.ops.object.editmode_toggle()
     messages = add_takes(*takes)
-    residuals = "Median residuals:\ncam_01: 3.1 px\ncam_02: 8.0 px\ncam_03: not seen"
+    residuals = "Median residuals:\ncam_01: 3.1 px\ncam_02: 8.0 px\ncam_03: not used"
     assert messages == [
         ("INFO", f"Added Person 1, frames 1 to 7.\n{residuals}"),
         ("INFO", f"Added Person 2, frames 51 to 301.\n{residuals}"),

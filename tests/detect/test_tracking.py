@@ -31,6 +31,11 @@ SIZE = 640, 360
 JOINTS = indices("blazepose", LIMBS)
 
 
+def uncorrected(pose):
+    """The actor's truth is the detector's own keypoints, which the reader moves when people overlap."""
+    return pose.keypoints, pose.inside * 1.0
+
+
 class Counting(BlazePose):
     looks = 0
 
@@ -134,7 +139,7 @@ def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, s
 
 def test_people_who_cross_are_reported_once_each_and_come_out_again(actor, model, short_search):
     pairs = [((240 + 20 * frame, 170, 0.35), (400 - 20 * frame, 180, 0.42)) for frame in range(10)]
-    sightings = tracking.track((actor.frame(*pair) for pair in pairs), model, READER)
+    sightings = tracking.track((actor.frame(*pair) for pair in pairs), model, uncorrected)
     for frame, (far, near) in enumerate(pairs):
         assert len(actor.rows(sightings, frame, near)) == 1
         assert len(actor.rows(sightings, frame, far)) == 1 or 2 < frame < 6

@@ -122,7 +122,7 @@ def make_bvh():
 
 @pytest.fixture(scope="session")
 def assets(tmp_path_factory):
-    """`mannequin` and `scan` fall on the training side of the split, and `kept_N` on the other."""
+    """Two rigged people and a scan, on both sides of the split."""
     from bodycast_training.people.library import split
 
     folder = tmp_path_factory.mktemp("assets")

@@ -1,7 +1,6 @@
 """Renders a seeded data set on all cores. Stopped half way, it carries on where it was."""
 
 import multiprocessing
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -10,6 +9,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from bodycast_training.people.library import Library
@@ -63,9 +63,13 @@ def generate(
     render_all(partial(_write_person, tuple(assets), output, shape, seed), jobs, workers)
 
 
+def _one_thread() -> None:
+    """The workers already fill the cores."""
+    threadpool_limits(1)
+
+
 def render_all(work: Callable[[Any], None], jobs: Sequence[Any], workers: int | None) -> None:
     """Each job is one person."""
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # the workers already fill the cores
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread) as pool:
         for _ in tqdm(pool.map(work, jobs), "Rendering", len(jobs), unit="person", mininterval=2):
             pass
