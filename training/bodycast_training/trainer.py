@@ -58,6 +58,15 @@ def _resume(path: Path, task: Task, optimiser: Optimiser, device: torch.device) 
     return state["step"], state["seconds"]
 
 
+def _backward(loss: Tensor) -> None:
+    """Threads would sum the gradients of indexed values in any order, and a resumed run would drift."""
+    torch.use_deterministic_algorithms(loss.is_cpu)
+    try:
+        loss.backward()
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 def _clock() -> float:
     """The first process's time, so that all of them save and stop at the same step."""
     now = torch.tensor(time.monotonic(), dtype=torch.float64)
@@ -99,7 +108,7 @@ def train(task: Task, schedule: Schedule, output: Path) -> None:
             torch.manual_seed(schedule.seed << 32 | step)
             with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
                 terms = losses(batch)
-            torch.stack(list(terms.values())).sum().backward()
+            _backward(torch.stack(list(terms.values())).sum())
             for part in task.model.values():
                 nn.utils.clip_grad_norm_(part.parameters(), 1.0)
             optimiser.step(schedule.learning_rate * learning_rate_factor(step, done))
