@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from bodycast.body.kinematics import UPRIGHT
 from bodycast.body.landmarks import bind
@@ -25,6 +26,7 @@ from bodycast_training.motion.takes import ring
 from bodycast_training.people.mocap import Clip
 
 TARGET_MS = 6
+threadpool_limits(1)  # as `bodycast.fit` does while it reads keypoints
 body, learned, rng = read_body(), load_learned(), np.random.default_rng(0)
 landmarks, shape = bind(body, "blazepose", learned.offsets, body), rng.normal(size=16)
 motion = clip_motion(Clip(Path(sys.argv[1])), body)

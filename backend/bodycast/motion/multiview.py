@@ -97,12 +97,13 @@ def _check_calibration(
     # Any two rays pass near each other now and then, so those that matched must do so as a rule.
     used = np.flatnonzero((subjects[0].rows >= 0).any(0)).tolist() if subjects else []
     pairs = (([cameras[a], cameras[b]], [views[a], views[b]]) for a, b in combinations(used, 2))
-    if not any(mismatch(*pair) <= AGREEING for pair in pairs):
+    miss = mismatch([cameras[view] for view in used], [views[view] for view in used]) if used else np.inf
+    if miss > AGREEING and not any(mismatch(*pair) <= AGREEING for pair in pairs):
         raise BodycastError(
             f"The cameras ({', '.join(camera.name for camera in cameras)}) do not show the same person in "
             "the same place: check that the calibration is for this footage, and no files are swapped."
         )
-    if (miss := mismatch([cameras[view] for view in used], [views[view] for view in used])) > _POOR:
+    if miss > _POOR:
         _log.warning(
             f"The views miss each other by {miss:.0%} of the person's height, so the fit is rough. "
             "If a calibration was given, the cameras may have moved since: try without it."

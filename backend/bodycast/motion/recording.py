@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
@@ -41,6 +43,7 @@ class Recording:
     def sizes(self, stated: Size | None) -> list[Size | None]:
         return [each.size for each in self.footage] if self.footage else [stated] * len(self.paths)
 
+    @threadpool_limits.wrap(limits=1)  # each camera has a thread already, and BLAS's own would only spin
     def sightings(
         self, skeleton: str | None, reader: Reader, progress: Progress, regressor: Regressor | None = None
     ) -> list[Sightings]:
