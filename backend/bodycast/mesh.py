@@ -6,6 +6,32 @@ import numpy as np
 
 
 @dataclass(frozen=True)
+class Texture:
+    uv: np.ndarray
+    """(F, 3, 2) float32 for each corner of each face, from 0 to 1, with the origin at the top left."""
+    color: np.ndarray
+    """(H, W, 3) uint8, sRGB."""
+    normal_map: np.ndarray | None = None
+    """(H, W, 3) uint8 in tangent space, green pointing up the picture: the detail that a face budget took."""
+
+
+@dataclass(frozen=True)
+class Rig:
+    """SMPL's 24 joints. At rest the person stands in SMPL's T-pose on the ground, in the mesh's axes."""
+
+    rest_vertices: np.ndarray
+    """(V, 3) float32."""
+    rest_joints: np.ndarray
+    """(24, 3)."""
+    weights: np.ndarray
+    """(V, 24) float32, with at most four joints for each vertex."""
+    pose: np.ndarray
+    """(24, 3) rotation vectors in SMPL's axes, as in a take: the pose in the photo."""
+    pelvis: np.ndarray
+    """(3,) where the first joint is in that pose."""
+
+
+@dataclass(frozen=True)
 class Mesh:
     """A coloured solid in metres, Z up and facing -Y, like a character in Blender."""
 
@@ -15,6 +41,8 @@ class Mesh:
     """(F, 3) int32, counter-clockwise seen from outside."""
     colors: np.ndarray
     """(V, 3) uint8, sRGB."""
+    texture: Texture | None = None
+    rig: Rig | None = None
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:

@@ -59,10 +59,16 @@ class DepthMap:
 
 class Solid:
     def __init__(
-        self, rasteriser: Rasteriser, spin: float = 0, views: int = 22, pixel: float = 0.005, step: int = 3
+        self,
+        rasteriser: Rasteriser,
+        spin: float = 0,
+        views: int = 22,
+        pixel: float = 0.005,
+        step: int = 3,
+        lowest: float = -0.8,
     ) -> None:
-        """`views` depth maps from all round but steeply below. Every `step`-th pixel is a surface point."""
-        rise = np.linspace(0.97, -0.8, views)
+        """`views` depth maps from all round, down to the sine `lowest`. Every `step`-th pixel is a point."""
+        rise = np.linspace(0.97, lowest, views)
         around = spin + np.arange(views) * np.pi * (3 - np.sqrt(5))
         level = np.sqrt(1 - rise**2)
         self.directions = np.column_stack([level * np.sin(around), rise, level * np.cos(around)])

@@ -21,6 +21,10 @@ from bodycast_training.samples import Sample
 from bodycast_training.vectors import unit
 
 POINTS = 8000
+_LOWEST_VIEW = -0.3
+"""Looking up more steeply would carve skirts hollow."""
+_LININGS = 0.03, 0.07
+"""Metres of solid behind the front of a hanging garment, and before its back."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,21 @@ class Studio:
         return Person(tailor(figure, garments.cloth, rng, child) if figure.skeleton else figure, garments)
 
 
+def _lined(
+    distances: np.ndarray, places: np.ndarray, mask: np.ndarray, linings: np.ndarray, shape: tuple[int, int]
+) -> np.ndarray:
+    """Thickens sheets of cloth along the view: too thin to be placed, they would be learned as rags.
+
+    `linings` has the front and back depth, and the thickness at each, for each pixel of the mask.
+    """
+    columns, rows = np.rint(frustum.to_pixels(places, shape)).astype(int).T
+    columns, rows = columns.clip(0, mask.shape[1] - 1), rows.clip(0, mask.shape[0] - 1)
+    front, back, near, far = linings[mask.cumsum().reshape(mask.shape)[rows, columns] - 1].T
+    behind, before = places[:, 2] - front, back - places[:, 2]
+    depth = np.minimum(np.minimum(behind, before), np.maximum(near - behind, far - before))
+    return np.where(mask[rows, columns] & (depth > 0) & (distances > 0), -np.minimum(depth, 0.01), distances)
+
+
 class Shoot:
     """One person holding one pose, who can be photographed any number of times."""
 
@@ -51,11 +70,12 @@ class Shoot:
         self.figure = strike_pose(person.figure, studio.library.clips, rng, everyday)
         self.height = person.figure.height
         self.rasteriser = Rasteriser(self.figure)
-        self.solid = Solid(self.rasteriser, rng.uniform(0, 7))
+        self.solid = Solid(self.rasteriser, rng.uniform(0, 7), lowest=_LOWEST_VIEW)
         self.surface = Surface(self.figure, person.garments, studio.fabrics)
         self.lighting = Lighting(self.rasteriser, self.solid, self.surface.normals, studio.skies)
         self.points = self.solid.training_points(rng, POINTS)
         self.distances = self.solid.signed_distance(self.points)
+        self._hangs = self.figure.made_of("coat", "plain", "cloth", "hair")[self.figure.faces[:, 0]]
 
     def photograph(
         self, camera: Camera, shape: tuple[int, int], rng: np.random.Generator, bottom: float = np.inf
@@ -68,13 +88,18 @@ class Shoot:
         positions, front = np.split(
             fragments.blend @ np.hstack([self.figure.vertices, projected[:, 2:]]), [3], 1
         )
-        back = -self.rasteriser.draw(on_screen * np.array([1, 1, -1], np.float32), shown)[0][fragments.mask]
+        behind, rearmost = self.rasteriser.draw(on_screen * np.array([1, 1, -1], np.float32), shown)
+        back = -behind[fragments.mask]
         to_eye = unit(camera.to_eye(positions))
         pixels = self.surface.pixels(fragments, to_eye, rng)
         colors = self.lighting.shade(pixels, fragments.blend @ self.lighting.openness, positions, to_eye, rng)
 
         offset = front.mean()
-        points = np.column_stack([camera.project(self.points) - [0, 0, offset], self.distances / camera.unit])
+        places = camera.project(self.points)
+        hanging = self._hangs[np.column_stack([fragments.faces, rearmost[fragments.mask]])]
+        linings = np.column_stack([front, back, hanging * _LININGS / camera.unit])
+        distances = _lined(self.distances / camera.unit, places, fragments.mask, linings, shape)
+        points = np.column_stack([places - [0, 0, offset], distances])
         limits = [shape[1] / shape[0], 1]
         inside = np.flatnonzero((np.abs(points[:, :2]) < limits).all(1) & (points[:, 1] < bottom))
         surface = self.solid.points[::8]
