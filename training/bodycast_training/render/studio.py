@@ -75,7 +75,7 @@ class Shoot:
         self.lighting = Lighting(self.rasteriser, self.solid, self.surface.normals, studio.skies)
         self.points = self.solid.training_points(rng, POINTS)
         self.distances = self.solid.signed_distance(self.points)
-        self._hangs = self.figure.made_of("coat", "plain", "cloth", "hair")[self.figure.faces[:, 0]]
+        self._hangs = self.figure.made_of("coat", "plain", "hair")[self.figure.faces[:, 0]]
 
     def photograph(
         self, camera: Camera, shape: tuple[int, int], rng: np.random.Generator, bottom: float = np.inf
