@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import OpenEXR
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from bodycast.errors import BodycastError
 
@@ -41,7 +41,10 @@ def first_bytes(path: str | Path) -> bytes:
 
 
 def open_picture(path: str | Path) -> Image.Image:
-    """The decoded picture, turned upright, still in the file's own mode and colour space."""
+    """The decoded picture, turned upright, still in the file's own mode and colour space.
+
+    Its `info["tags"]` holds the EXIF values by number.
+    """
     signature = first_bytes(path)
     try:
         # Pillow warns about odd metadata, and about sizes below our own limit.
@@ -50,6 +53,8 @@ def open_picture(path: str | Path) -> Image.Image:
             image = Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
             if image.width * image.height > MAX_PIXELS:
                 raise unreadable(path, _TOO_LARGE)
+            exif = image.getexif()
+            image.info["tags"] = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
             ImageOps.exif_transpose(image, in_place=True)
             image.load()
     except Image.DecompressionBombError as error:

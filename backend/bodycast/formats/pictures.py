@@ -11,6 +11,7 @@ from PIL import Image, ImageCms
 
 from bodycast.errors import BodycastError
 from bodycast.formats.decoding import DAMAGED, exr_channels, first_bytes, open_picture, unreadable
+from bodycast.formats.lens import focal_pixels
 
 MAX_DEPTH = 1000.0
 """Metres. Renderers fill the background of a depth pass with this or more."""
@@ -24,11 +25,14 @@ class Photo:
     """(H, W, 3) uint8, sRGB, upright."""
     alpha: np.ndarray | None = None
     """(H, W) uint8, or None when no pixel is more than half transparent."""
+    focal: float | None = None
+    """The focal length in pixels of `rgb`, if the file's EXIF tells it and can be trusted."""
 
 
 def read_photo(path: str | Path) -> Photo:
     image = open_picture(path)
-    return Photo(_srgb(image), _alpha(image))
+    focal = focal_pixels(image.size, image.info["tags"], image.info.get("xmp") or b"")
+    return Photo(_srgb(image), _alpha(image), focal)
 
 
 def read_mask(path: str | Path, shape: tuple[int, ...]) -> np.ndarray:
