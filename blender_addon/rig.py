@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # mypy: disable-error-code="arg-type, union-attr"
-"""One person of a take: an animated armature, and the mesh that it deforms."""
+"""An armature with SMPL's joints, and one person of a take on it."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import bpy
@@ -10,6 +11,7 @@ import numpy as np
 from .animation import Animation
 from .job import Arrays
 from .scene import metres_per_unit, new_mesh, select_only
+from .skeleton import JOINT_NAMES, PARENTS, tails
 
 _SLIDER_LIMIT = 10
 """Blender clamps a shape key to its slider, and this is the widest that it allows."""
@@ -24,55 +26,66 @@ def add_rig(
 ) -> bpy.types.Object:
     """Return the armature, selected. `frames` has the scene frame of each pose, which may be fractional."""
     scale = 1 / metres_per_unit(context.scene)
+    body = _body(f"{name} Body", person, scale, frames)
+    collection.objects.link(body)
+    rig = add_armature(context, name, body, person)
+    animate(rig, rig.name, person | {"pelvis": person["pelvis"] * scale}, frames)
+    return rig
+
+
+def add_armature(context: bpy.types.Context, name: str, body: bpy.types.Object, person: Arrays) -> Any:
+    """Bind a mesh at rest to a new armature in its collection, which becomes its parent and is selected."""
     rig = bpy.data.objects.new(name, bpy.data.armatures.new(name))
     rig.show_in_front = True
-    body = _body(f"{name} Body", person, scale, frames)
+    body.users_collection[0].objects.link(rig)
     body.parent = rig
+    for joint, weights in zip(JOINT_NAMES, person["weights"].T, strict=True):
+        group, members = body.vertex_groups.new(name=joint), np.flatnonzero(weights)
+        for vertex, weight in zip(members.tolist(), weights[members].tolist(), strict=True):
+            group.add((vertex,), weight, "REPLACE")
     modifier: Any = body.modifiers.new("Armature", "ARMATURE")
     modifier.object = rig
-    for member in (rig, body):
-        collection.objects.link(member)
     select_only(context, rig)
-    _add_bones(rig, person, scale)
-    _animate(rig, person, scale, frames)
+    _add_bones(rig, person, 1 / metres_per_unit(context.scene))
     return rig
 
 
 def _add_bones(rig: Any, person: Arrays, scale: float) -> None:
     bpy.ops.object.mode_set(mode="EDIT")
-    bones = [rig.data.edit_bones.new(str(name)) for name in person["joint_names"]]
-    for bone, parent, head, tail in zip(
-        bones, person["parents"], person["joints"], person["tips"], strict=True
-    ):
+    bones = [rig.data.edit_bones.new(name) for name in JOINT_NAMES]
+    ends = tails(person["joints"], person["vertices"])
+    for bone, parent, head, tail in zip(bones, PARENTS, person["joints"], ends, strict=True):
         bone.head, bone.tail = head * scale, tail * scale
         # Z faces forwards, or up on a foot, which makes X the hinge of knees, elbows and the spine.
         bone.align_roll((0, 0, 1) if bone.name.endswith(("_ankle", "_foot")) else (0, -1, 0))
         if parent >= 0:
             bone.parent = bones[parent]
-            bone.use_connect = np.array_equal(person["tips"][parent], head)
+            bone.use_connect = np.array_equal(ends[parent], head)
     bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _animate(rig: Any, person: Arrays, scale: float, frames: np.ndarray) -> None:
-    animation = Animation(rig, rig.name, frames)
-    for joint, name in enumerate(person["joint_names"].tolist()):
+def channels(rig: Any, motion: Arrays) -> Iterator[tuple[Any, str, np.ndarray]]:
+    """Each pose bone, a property, and its value in every frame. `pelvis` is in the armature's space."""
+    for joint, name in enumerate(JOINT_NAMES):
         bone = rig.pose.bones[name]
         axes = np.array(bone.bone.matrix_local)[:3, :3]
-        if bone.parent is None:
-            travel = (person["pelvis"] - person["joints"][joint]) * scale
-            animation.key(bone.path_from_id("location"), travel @ axes, name)
-        turns = person["quaternions"][:, joint]
-        animation.key(bone.path_from_id("rotation_quaternion"), np.c_[turns[:, 0], turns[:, 1:] @ axes], name)
+        if joint == 0:
+            yield bone, "location", (motion["pelvis"] - bone.bone.head_local) @ axes
+        turns = motion["quaternions"][:, joint]
+        yield bone, "rotation_quaternion", np.c_[turns[:, 0], turns[:, 1:] @ axes]
+
+
+def animate(rig: Any, name: str, motion: Arrays, frames: np.ndarray) -> None:
+    animation = Animation(rig, name, frames)
+    for bone, path, values in channels(rig, motion):
+        bone.rotation_mode = "QUATERNION"
+        animation.key(bone.path_from_id(path), values, bone.name)
 
 
 def _body(name: str, person: Arrays, scale: float, frames: np.ndarray) -> bpy.types.Object:
     shape = person["shape"].clip(-_SLIDER_LIMIT, _SLIDER_LIMIT)
     basis = person["vertices"] - np.tensordot(shape, person["shape_dirs"], 1)
     body = bpy.data.objects.new(name, new_mesh(name, basis * scale, person["faces"]))
-    for joint, weights in zip(person["joint_names"].tolist(), person["weights"].T, strict=True):
-        group = body.vertex_groups.new(name=joint)
-        for vertex in np.flatnonzero(weights).tolist():
-            group.add([vertex], float(weights[vertex]), "REPLACE")
 
     def add_key(name: str, shift: np.ndarray, value: float) -> bpy.types.ShapeKey:
         key = body.shape_key_add(name=name, from_mix=False)

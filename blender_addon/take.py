@@ -12,6 +12,7 @@ from .calibration import SceneCamera
 from .cameras import in_scene_units, new_camera, world_to_camera
 from .job import Arrays
 from .rig import add_rig
+from .scene import group
 from .status import Message
 
 
@@ -22,7 +23,7 @@ def add_take(
     scene, messages = context.scene, list[Message]()
     collection = bpy.data.collections.new(name)
     scene.collection.children.link(collection)
-    cameras = _group(arrays, "camera_")
+    cameras = group(arrays, "camera_")
     views = [{key: rows[index] for key, rows in cameras.items()} for index in range(len(cameras["names"]))]
     for view in views:
         if used:
@@ -34,7 +35,7 @@ def add_take(
 
     people, last = int(arrays["people"]), 0.0
     for number in range(1, people + 1):
-        person = _group(arrays, "body_") | _group(arrays, f"person{number}_")
+        person = group(arrays, "body_") | group(arrays, f"person{number}_")
         frames = scene.frame_start + person["frames"] * scene_rate(scene) / arrays["fps"]
         rig = add_rig(context, collection, f"Person {number}" if people > 1 else "Person", person, frames)
         if used:
@@ -43,16 +44,15 @@ def add_take(
             rig.matrix_world = in_scene_units(scene, back.round(6))
         messages.append(("INFO", _summary(rig.name, frames, cameras, person["residuals"])))
         last = max(last, frames[-1])
-    if (end := math.floor(last + 1e-3)) > scene.frame_end:
-        messages.append(
-            ("WARNING", f"The take runs to frame {end}, past the scene's end at {scene.frame_end}.")
-        )
     context.view_layer.update()
-    return messages
+    return messages + overrun(scene, last)
 
 
-def _group(arrays: Arrays, prefix: str) -> Arrays:
-    return {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+def overrun(scene: bpy.types.Scene, last: float) -> list[Message]:
+    """A warning if a take's last frame is past the scene's."""
+    if (end := math.floor(last + 1e-3)) <= scene.frame_end:
+        return []
+    return [("WARNING", f"The take runs to frame {end}, past the scene's end at {scene.frame_end}.")]
 
 
 def _summary(name: str, frames: np.ndarray, cameras: Arrays, residuals: np.ndarray) -> str:

@@ -8,7 +8,7 @@ from bodycast.body.model import OPEN_BODY
 from bodycast.motion.take import Take
 
 FORMAT_VERSION = 1
-_BODY_JOINTS = 22
+BODY_JOINTS = 22
 
 
 def write_npz(take: Take, file: BinaryIO) -> None:
@@ -23,7 +23,7 @@ def write_npz(take: Take, file: BinaryIO) -> None:
         "body_model": take.body.name,
         "gender": take.body.gender,
         **shapes,
-        "poses": np.concatenate([take.poses[:, :_BODY_JOINTS], fingers], 1).reshape(count, -1),
+        "poses": np.concatenate([take.poses[:, :BODY_JOINTS], fingers], 1).reshape(count, -1),
         "trans": take.trans,
         "mocap_frame_rate": float(take.fps),
         "mocap_framerate": float(take.fps),

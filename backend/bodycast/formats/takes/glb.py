@@ -4,10 +4,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT_NAMES, PARENTS
+from bodycast.body.kinematics import JOINT_NAMES
 from bodycast.body.model import Body, corrective_weights
 from bodycast.formats.gltf import INDEX_DATA, VERTEX_DATA, Container
 from bodycast.formats.takes.rig import Rig, to_rig
+from bodycast.formats.takes.skins import bone_nodes, skin_of, weight_attributes
 from bodycast.mesh import vertex_normals
 from bodycast.motion.take import Take
 
@@ -17,15 +18,16 @@ _MESH_NODE, _TOP_NODE = len(JOINT_NAMES), len(JOINT_NAMES) + 1
 def write_glb(take: Take, file: BinaryIO) -> None:
     rig, store = to_rig(take), Container()
     shifts, weights = _correctives(take)
-    # glTF's matrices go column by column, which puts the translation in the last row here.
-    unbind = np.tile(np.eye(4), (len(JOINT_NAMES), 1, 1))
-    unbind[:, 3, :3] = -rig.joints
     document = {
         "scene": 0,
         "scenes": [{"nodes": [_MESH_NODE, _TOP_NODE]}],
-        "nodes": [*_bones(rig), {"name": "Body", "mesh": 0, "skin": 0}, {"name": "Person", "children": [0]}],
+        "nodes": [
+            *bone_nodes(rig),
+            {"name": "Body", "mesh": 0, "skin": 0},
+            {"name": "Person", "children": [0]},
+        ],
         "meshes": [_mesh(take.body, rig, shifts, store)],
-        "skins": [{"joints": list(range(len(JOINT_NAMES))), "inverseBindMatrices": store.add(unbind)}],
+        "skins": [skin_of(rig, store)],
         "materials": [
             {"name": "Body", "pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 0.7}}
         ],
@@ -34,28 +36,12 @@ def write_glb(take: Take, file: BinaryIO) -> None:
     file.write(store.pack(document))
 
 
-def _bones(rig: Rig) -> list[dict[str, Any]]:
-    nodes: list[dict[str, Any]] = [
-        {"name": name, "translation": offset.tolist()}
-        for name, offset in zip(JOINT_NAMES, rig.offsets, strict=True)
-    ]
-    for child, parent in list(enumerate(PARENTS))[1:]:
-        nodes[parent].setdefault("children", []).append(child)
-    return nodes
-
-
 def _mesh(body: Body, rig: Rig, shifts: np.ndarray, store: Container) -> dict[str, Any]:
     attributes = {
         "POSITION": store.add(rig.vertices, target=VERTEX_DATA, bounds=True),
         "NORMAL": store.add(vertex_normals(rig.vertices, body.faces), target=VERTEX_DATA),
+        **weight_attributes(body.weights, store),
     }
-    # Four to a set, the heaviest first, for the viewers that read one set only.
-    joints = np.argsort(-body.weights, axis=1, kind="stable")
-    weights = np.take_along_axis(body.weights, joints, 1) / body.weights.sum(1, keepdims=True)
-    joints[weights == 0] = 0
-    for index, start in enumerate(range(0, np.count_nonzero(weights, axis=1).max(), 4)):
-        attributes[f"JOINTS_{index}"] = store.add(joints[:, start : start + 4], "u1", VERTEX_DATA)
-        attributes[f"WEIGHTS_{index}"] = store.add(weights[:, start : start + 4], target=VERTEX_DATA)
     indices = store.add(body.faces.ravel(), "<u4", INDEX_DATA)
     primitive: dict[str, Any] = {"attributes": attributes, "indices": indices, "material": 0}
     if not len(shifts):

@@ -32,11 +32,8 @@ class Rig:
 
     @property
     def tips(self) -> np.ndarray:
-        """(24, 3) where each joint's bone ends: at the next joint of its chain, or else at the skin."""
+        """(24, 3). For a joint that ends a chain, where its bone meets the skin."""
         tips = self.joints.copy()
-        for child, parent in list(enumerate(PARENTS))[1:]:
-            tips[parent] = self.joints[child]
-        tips[JOINT["pelvis"]], tips[JOINT["spine3"]] = self.joints[[JOINT["spine1"], JOINT["neck"]]]
         low, high = self.vertices.min(0), self.vertices.max(0)
         tips[JOINT["head"], 1] = high[1]
         tips[JOINT["left_hand"], 0], tips[JOINT["right_hand"], 0] = high[0], low[0]
@@ -49,8 +46,18 @@ class Rig:
 def to_rig(take: Take) -> Rig:
     vertices, joints = take.body.rest_vertices(take.shape), take.body.rest_joints(take.shape)
     sole = np.array([0, vertices[:, 1].min(), 0])
-    quaternions = Rotation.from_rotvec(take.poses.reshape(-1, 3)).as_quat().reshape(len(take.poses), -1, 4)
+    return Rig(vertices - sole, joints - sole, to_quaternions(take.poses), (joints[0] + take.trans) @ UPRIGHT)
+
+
+def to_quaternions(poses: np.ndarray) -> np.ndarray:
+    """`Rig.quaternions` from a take's (F, 24, 3) rotation vectors."""
+    quaternions = Rotation.from_rotvec(poses.reshape(-1, 3)).as_quat().reshape(len(poses), -1, 4)
     quaternions[:, 0] = (Rotation.from_matrix(UPRIGHT.T) * Rotation.from_quat(quaternions[:, 0])).as_quat()
     flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1)
     quaternions[1:] *= flips.cumprod(0)
-    return Rig(vertices - sole, joints - sole, quaternions, (joints[0] + take.trans) @ UPRIGHT)
+    return quaternions
+
+
+def for_blender(quaternions: np.ndarray) -> np.ndarray:
+    """`Rig.quaternions` as w x y z, with Z up."""
+    return np.concatenate([quaternions[..., 3:], quaternions[..., :3] @ UPRIGHT.T], -1)

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
-from bodycast.body.kinematics import JOINT_NAMES, PARENTS, UPRIGHT
+from bodycast.body.kinematics import UPRIGHT
 from bodycast.body.model import corrective_weights
 from bodycast.formats.footage import Footage, open_footage
 from bodycast.formats.openpose import is_openpose
 from bodycast.formats.takes.amass import camera_arrays
-from bodycast.formats.takes.rig import to_rig
+from bodycast.formats.takes.rig import for_blender, to_rig
 from bodycast.motion.take import Take
 
 _LAST_FRAME = 1_048_574
@@ -32,8 +32,6 @@ def scene_arrays(takes: Sequence[Take]) -> dict[str, Any]:
     arrays = {
         "people": len(takes),
         "fps": first.fps,
-        "body_joint_names": JOINT_NAMES,
-        "body_parents": PARENTS,
         "body_faces": body.faces,
         "body_weights": body.weights,
         "body_shape_dirs": _shifts(body.shape_dirs),
@@ -53,8 +51,8 @@ def _shifts(dirs: np.ndarray) -> np.ndarray:
 def _person(take: Take) -> dict[str, np.ndarray]:
     rig = to_rig(take)
     return {
-        **{name: getattr(rig, name) @ UPRIGHT.T for name in ("vertices", "joints", "tips", "pelvis")},
-        "quaternions": np.concatenate([rig.quaternions[..., 3:], rig.quaternions[..., :3] @ UPRIGHT.T], -1),
+        **{name: getattr(rig, name) @ UPRIGHT.T for name in ("vertices", "joints", "pelvis")},
+        "quaternions": for_blender(rig.quaternions),
         "shape": take.shape,
         "frames": take.frames,
         "residuals": take.residuals,

@@ -1,0 +1,1 @@
+"""A reconstruction on SMPL's skeleton: its weights and rest pose, and motion for it."""
