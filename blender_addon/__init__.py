@@ -4,20 +4,26 @@
 
 import bpy
 
+from . import install, motion
 from .fit import BODYCAST_OT_fit
-from .operators import BODYCAST_OT_cancel
-from .panel import BODYCAST_PT_panel
-from .reconstruct import BODYCAST_OT_reconstruct
-from .settings import BodycastFitOptions, BodycastOptions, BodycastPreferences
+from .panel import BODYCAST_PT_panel, draw_imports
+from .people import BODYCAST_OT_paint_mask, BODYCAST_OT_preview
+from .previewed import previewed
+from .reconstruct import BODYCAST_FH_photo, BODYCAST_OT_drop_photo, BODYCAST_OT_reconstruct
+from .settings import BodycastFitOptions, BodycastOptions
 from .status import status
 
 _CLASSES = (
-    BodycastPreferences,
+    *install.CLASSES,
     BodycastOptions,
     BodycastFitOptions,
     BODYCAST_OT_reconstruct,
+    BODYCAST_OT_drop_photo,
+    BODYCAST_FH_photo,
+    BODYCAST_OT_preview,
+    BODYCAST_OT_paint_mask,
     BODYCAST_OT_fit,
-    BODYCAST_OT_cancel,
+    *motion.CLASSES,
     BODYCAST_PT_panel,
 )
 
@@ -25,6 +31,7 @@ _CLASSES = (
 @bpy.app.handlers.persistent
 def _leave_file(*_: object) -> None:
     status.reset()
+    previewed.clear()
 
 
 def register() -> None:
@@ -32,13 +39,16 @@ def register() -> None:
         bpy.utils.register_class(cls)
     bpy.types.WindowManager.bodycast = bpy.props.PointerProperty(type=BodycastOptions)
     bpy.types.WindowManager.bodycast_fit = bpy.props.PointerProperty(type=BodycastFitOptions)
+    bpy.types.TOPBAR_MT_file_import.append(draw_imports)
     bpy.app.handlers.load_pre.append(_leave_file)
 
 
 def unregister() -> None:
     # Blender drops a running modal operator of a disabled add-on without calling its `cancel`.
-    status.reset()
+    status.close()
+    previewed.clear()
     bpy.app.handlers.load_pre.remove(_leave_file)
+    bpy.types.TOPBAR_MT_file_import.remove(draw_imports)
     del bpy.types.WindowManager.bodycast, bpy.types.WindowManager.bodycast_fit
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

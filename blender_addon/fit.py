@@ -12,7 +12,9 @@ from .backend import BackendError
 from .calibration import read_cameras
 from .job import Arrays, Job
 from .operators import JobOperator, open_backend
-from .settings import PATH_FLAGS, FitOptions, absolute, draw_options, optional, preferences
+from .pictures import PHONE_GLOB, PHONE_SUFFIXES
+from .preferences import preferences
+from .settings import PATH_FLAGS, FitOptions, absolute, draw_options, optional
 from .status import Message
 from .take import add_take
 
@@ -24,11 +26,14 @@ class BODYCAST_OT_fit(FitOptions, JobOperator):
     bl_idname = "bodycast.fit"
     bl_label = "Fit from Footage"
 
-    directory: StringProperty(name="Folder", subtype="DIR_PATH", options=PATH_FLAGS)
+    directory: StringProperty(
+        name="Folder", description="Where the footage is", subtype="DIR_PATH", options=PATH_FLAGS
+    )
     files: CollectionProperty(type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"})
     filter_movie: BoolProperty(default=True, options={"HIDDEN"})
     filter_image: BoolProperty(default=True, options={"HIDDEN"})
     filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+    filter_glob: StringProperty(default=PHONE_GLOB, options={"HIDDEN"})
 
     def draw(self, context: bpy.types.Context) -> None:
         draw_options(
@@ -84,4 +89,5 @@ class BODYCAST_OT_fit(FitOptions, JobOperator):
             return False
         if path.is_dir():
             return not (self.calibration and Path(absolute(self.calibration)).is_relative_to(path))
-        return path.suffix.lower() in {*bpy.path.extensions_movie, *bpy.path.extensions_image}  # type: ignore[attr-defined]
+        known = {*bpy.path.extensions_movie, *bpy.path.extensions_image, *PHONE_SUFFIXES}  # type: ignore[attr-defined]
+        return path.suffix.lower() in known

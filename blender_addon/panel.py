@@ -1,21 +1,23 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # mypy: disable-error-code="union-attr"
-"""The Bodycast tab of the 3D viewport's sidebar."""
+"""The Bodycast tab of the 3D viewport's sidebar, and the entries under File > Import."""
 
 import textwrap
 from typing import Any
 
 import bpy
 
-from .fit import BODYCAST_OT_fit
-from .operators import BODYCAST_OT_cancel
-from .reconstruct import BODYCAST_OT_reconstruct
-from .settings import FitOptions, PhotoOptions, draw_options, preferences
+from .install import draw_backend
+from .motion import draw_motion
+from .preferences import backend_ready
+from .previewed import previewed
+from .settings import MESH_FIELDS, PICTURE_FIELDS, FitOptions, draw_options
 from .status import Level, status
 
 _ICONS: dict[Level, Any] = {"INFO": "INFO", "WARNING": "ERROR", "ERROR": "CANCEL"}
 _LETTER_PIXELS = 6.2
 _MARGIN_PIXELS = 85
+_ICON_PIXELS = 20
 
 
 class BODYCAST_PT_panel(bpy.types.Panel):
@@ -24,43 +26,112 @@ class BODYCAST_PT_panel(bpy.types.Panel):
     bl_category = "Bodycast"
     bl_label = "Bodycast"
 
-    def draw(self, context: bpy.types.Context) -> None:
-        layout, manager = self.layout, context.window_manager
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        manager = context.window_manager
+        ready = backend_ready(context)
         if (job := status.job) is not None:
-            row = layout.row()
-            row.scale_y = 1.5
-            row.progress(factor=job.fraction, text=job.stage)
-            layout.operator(BODYCAST_OT_cancel.bl_idname, icon="X")
+            column = _large(layout)
+            column.progress(factor=job.fraction, text=job.stage)
+            column.operator("bodycast.cancel", icon="X")
         else:
-            _section(layout, BODYCAST_OT_reconstruct, "OUTLINER_OB_MESH", PhotoOptions, manager.bodycast)
-            _section(layout, BODYCAST_OT_fit, "OUTLINER_OB_ARMATURE", FitOptions, manager.bodycast_fit)
-
-        # Offered here until it is set, and after an error, which it may have caused.
-        if not preferences(context).backend_python or any(level == "ERROR" for level, _ in status.messages):
-            column = layout.column(align=True)
-            column.label(text="Backend Python")
-            column.prop(preferences(context), "backend_python", text="")
+            draw_backend(layout, context)
+            if ready:
+                _main_buttons(_large(layout), manager)
         for level, text in status.messages:
             _paragraph(context, layout.box().column(align=True), level, text)
+        if status.log:
+            layout.operator("bodycast.copy_log", icon="COPYDOWN")
+        if not ready:
+            return
+        if body := _section(layout, "Photo", closed=False):
+            _photo(context, body, manager.bodycast)
+        if body := _section(layout, "Mesh", closed=True):
+            draw_options(body.column(), manager.bodycast, MESH_FIELDS)
+        if body := _section(layout, "Footage", closed=True):
+            draw_options(body.column(), manager.bodycast_fit, FitOptions.__annotations__)
+        draw_motion(layout, context)
 
 
-def _section(layout: Any, operator: Any, icon: Any, fields: type, options: Any) -> None:
-    """An operator's button, over options that fold away."""
-    row = layout.row()
-    row.scale_y = 1.5
-    button = row.operator(operator.bl_idname, icon=icon)
-    for name in fields.__annotations__:
+def draw_imports(menu: Any, context: Any) -> None:
+    manager = context.window_manager
+    button = menu.layout.operator("bodycast.reconstruct", text="Person from Photo (Bodycast)")
+    _fill(button, manager.bodycast, ("height", *MESH_FIELDS))
+    button = menu.layout.operator("bodycast.fit", text="Motion from Footage (Bodycast)")
+    _fill(button, manager.bodycast_fit, FitOptions.__annotations__)
+
+
+def _main_buttons(column: Any, manager: Any) -> None:
+    subject = manager.bodycast.subject()
+    name = subject["image"] or bpy.path.basename(subject["filepath"])
+    text = f"Reconstruct {name}" if name else "Reconstruct from Image"
+    manager.bodycast.hand_to(column.operator("bodycast.reconstruct", text=text, icon="OUTLINER_OB_MESH"))
+    button = column.operator("bodycast.fit", icon="OUTLINER_OB_ARMATURE")
+    _fill(button, manager.bodycast_fit, FitOptions.__annotations__)
+
+
+def _photo(context: Any, layout: Any, options: Any) -> None:
+    subject = options.subject()
+    _picture_field(layout, options, "filepath", "Front")
+    row = layout.row(align=True)
+    for operator, icon in ("bodycast.preview", "HIDE_OFF"), ("bodycast.paint_mask", "BRUSH_DATA"):
+        options.hand_to(row.operator(operator, icon=icon))
+    if previewed.fields == subject:
+        icon = previewed.icons["picture"]
+        room = (_width(context) - _MARGIN_PIXELS / 2) * max(icon.image_size) / icon.image_size[0]
+        layout.template_icon(icon.icon_id, scale=min(room, max(icon.image_size)) / _ICON_PIXELS)
+    if previewed.fields == subject and previewed.people > 1:
+        row = layout.row(align=True)
+        for number in range(1, previewed.people + 1):
+            button = row.operator("bodycast.preview", text=str(number), depress=number == options.person)
+            options.hand_to(button)
+            button.person = number
+    column = layout.column()
+    _picture_field(column, options, "mask", "Mask")
+    _picture_field(column, options, "back", "Back")
+    draw_options(row := column.column(), options, ["person"])
+    row.active = not (subject["mask"] or subject["mask_image"])
+    draw_options(column.column(), options, ["height"])
+
+
+def _picture_field(layout: Any, options: Any, path: str, label: str) -> None:
+    """A file, or with its switch on, an image of the .blend file."""
+    image, switch = PICTURE_FIELDS[path]
+    split = layout.split(factor=0.22)
+    split.label(text=label)
+    row = split.row(align=True)
+    if getattr(options, switch):
+        row.prop_search(options, image, bpy.data, "images", text="")
+    else:
+        row.prop(options, path, text="")
+    row.prop(options, switch, text="", icon="FILE_BLEND")
+
+
+def _fill(button: Any, options: Any, names: Any) -> None:
+    for name in names:
         setattr(button, name, getattr(options, name))
-    header, body = layout.panel(operator.bl_idname)
-    header.label(text="Options")
-    if body is not None:
-        draw_options(body.column(), options, fields.__annotations__)
+
+
+def _large(layout: Any) -> Any:
+    column = layout.column()
+    column.scale_y = 1.5
+    return column
+
+
+def _section(layout: Any, title: str, closed: bool) -> Any:
+    """The layout under a heading, or None while it is folded away."""
+    header, body = layout.panel(f"bodycast_{title}", default_closed=closed)
+    header.label(text=title)
+    return body
+
+
+def _width(context: bpy.types.Context) -> float:
+    return context.region.width / context.preferences.system.ui_scale
 
 
 def _paragraph(context: bpy.types.Context, column: bpy.types.UILayout, level: Level, text: str) -> None:
     """Labels do not wrap, so a sentence takes one for each line."""
-    pixels = context.region.width / context.preferences.system.ui_scale - _MARGIN_PIXELS
     column.alert = level == "ERROR"
-    width = max(12, int(pixels / _LETTER_PIXELS))
+    width = max(12, int((_width(context) - _MARGIN_PIXELS) / _LETTER_PIXELS))
     for index, line in enumerate(line for part in text.splitlines() for line in textwrap.wrap(part, width)):
         column.label(text=line, icon="BLANK1" if index else _ICONS[level], translate=False)

@@ -1,51 +1,70 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
-# mypy: disable-error-code="arg-type, valid-type"
-"""Reconstruct from Image."""
-
-from pathlib import Path
+# mypy: disable-error-code="arg-type, attr-defined, union-attr"
+"""Reconstruct from Image, by its button or by dropping a photo on the viewport."""
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
 
-from .backend import BackendError
+from . import pictures
+from .character import add_character
 from .job import Arrays, Job
-from .operators import JobOperator, open_backend
-from .scene import add_person
-from .settings import PATH_FLAGS, PhotoOptions, absolute, draw_options, optional, preferences
+from .operators import open_backend
+from .photo import PhotoBrowser, PhotoOperator
+from .preferences import preferences
+from .settings import MESH_FIELDS, PhotoOptions, draw_options, optional
 from .status import Message
 
 
-class BODYCAST_OT_reconstruct(PhotoOptions, JobOperator):
-    """Turn the person in a photo into a coloured mesh at the 3D cursor"""
-
-    bl_idname = "bodycast.reconstruct"
-    bl_label = "Reconstruct from Image"
-
-    filepath: StringProperty(name="Photo", subtype="FILE_PATH", options=PATH_FLAGS)
-    filter_image: BoolProperty(default=True, options={"HIDDEN"})
-    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
-
+class Reconstruction(PhotoOptions, PhotoOperator):
     def draw(self, context: bpy.types.Context) -> None:
-        # No mask here: its field would need a file browser inside the file browser.
-        draw_options(self.layout, self, ("height", "resolution", "person", "refine"))
-
-    def has_files(self) -> bool:
-        return bool(self.filepath)
+        # No mask or back here: their fields would need a file browser inside the file browser.
+        draw_options(self.layout, self, ("person", "height", *MESH_FIELDS))
 
     def start(self, context: bpy.types.Context) -> Job:
-        if not self.filepath:
-            raise BackendError("Choose a photo.")
-        arguments = {
-            "photo": absolute(self.filepath),
+        if self.options.is_invoke:
+            context.window_manager.bodycast.take_from(self)
+        back = self.lend(pictures.chosen("back photo", self.back, self.back_image))
+        arguments = self.subject(use_preview=True) | {
+            "back": back and back.path,
             "height": round(self.height, 4) or None,
             "resolution": self.resolution,
-            "person": self.person,
-            "mask": optional(self.mask),
+            "faces": self.faces or None,
+            "texture": self.texture,
+            "rig": self.rig,
             "refine": self.refine,
             "weights": optional(preferences(context).weights),
         }
         return Job(open_backend(context), "reconstruct", arguments)
 
     def finish(self, context: bpy.types.Context, arrays: Arrays) -> list[Message]:
-        person = add_person(context, Path(absolute(self.filepath)).stem, **arrays)
-        return [("INFO", f"Added {person.name}.")]
+        return [("INFO", f"Added {add_character(context, self.title(), arrays).name}.")]
+
+
+class BODYCAST_OT_reconstruct(PhotoBrowser, Reconstruction, PhotoOptions):
+    """Turn the person in a photo into a textured, rigged character at the 3D cursor"""
+
+    bl_idname = "bodycast.reconstruct"
+    bl_label = "Reconstruct from Image"
+
+
+class BODYCAST_OT_drop_photo(PhotoBrowser, Reconstruction, PhotoOptions):
+    """Reconstruct a photo with the options in the Bodycast panel"""
+
+    bl_idname = "bodycast.drop_photo"
+    bl_label = "Reconstruct Person (Bodycast)"
+    bl_options = {"INTERNAL", "UNDO"}  # noqa: RUF012
+
+    def start(self, context: bpy.types.Context) -> Job:
+        options = context.window_manager.bodycast
+        options.take_from(self)
+        options.hand_to(self)
+        return super().start(context)
+
+
+class BODYCAST_FH_photo(bpy.types.FileHandler):
+    bl_label = BODYCAST_OT_drop_photo.bl_label
+    bl_import_operator = BODYCAST_OT_drop_photo.bl_idname
+    bl_file_extensions = ";".join(pictures.SUFFIXES)
+
+    @classmethod
+    def poll_drop(cls, context: bpy.types.Context) -> bool:
+        return context.area is not None and context.area.type == "VIEW_3D"

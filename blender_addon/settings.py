@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # mypy: disable-error-code="func-returns-value, union-attr, valid-type"
-"""The add-on's preference, and the options that the panel and the operators share."""
+"""The options that the panel and the operators share."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,12 +9,23 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
-from .backend import BackendError
-
 PATH_FLAGS: set[Any] = {"SKIP_SAVE"}
 if bpy.app.version >= (4, 5, 0):
     PATH_FLAGS.add("PATH_SUPPORTS_BLEND_RELATIVE")
 _OVERRULED_BY = {"calibration": "scene_cameras", "person": "everybody"}
+MESH_FIELDS = "faces", "resolution", "texture", "rig", "refine"
+PICTURE_FIELDS = {
+    "filepath": ("image", "photo_in_blend"),
+    "mask": ("mask_image", "mask_in_blend"),
+    "back": ("back_image", "back_in_blend"),
+}
+"""For each path, the field for an image instead, and the panel's switch between the two."""
+_PHOTO = "Photo", "A photo of the person, best from head to toe. You can also drop one on the viewport"
+_MASK = "Mask", "Optional picture of the photo's size, white on the person and black elsewhere"
+_BACK = (
+    "Back",
+    "Optional photo of the same person in the same pose from behind, for the back's colour and shape",
+)
 _HEIGHT = FloatProperty(
     name="Height (m)",
     description="The person's height in metres when standing straight, whatever the pose. 0 estimates it",
@@ -25,52 +36,69 @@ _HEIGHT = FloatProperty(
 )
 
 
-class BodycastPreferences(bpy.types.AddonPreferences):
-    bl_idname = __package__
-
-    backend_python: StringProperty(
-        name="Backend Python",
-        description="The Python program of the environment in which Bodycast is installed, "
-        "such as .venv/bin/python or .venv\\Scripts\\python.exe",
-        subtype="FILE_PATH",
-    )
-
-    weights: StringProperty(
-        name="Weights",
-        description="Optional folder that bodycast-train wrote, in place of the shipped weights",
-        subtype="DIR_PATH",
-    )
-
-    def draw(self, context: bpy.types.Context) -> None:
-        self.layout.prop(self, "backend_python")
-        self.layout.prop(self, "weights")
+def _path(name: str, description: str, **more: Any) -> Any:
+    return StringProperty(name=name, description=description, subtype="FILE_PATH", options=PATH_FLAGS, **more)
 
 
-class PhotoOptions:
-    """Limits are soft, so that the backend explains a bad value where Blender would silently clamp it."""
+def _image(name: str, description: str, **more: Any) -> Any:
+    return StringProperty(name=name, description=description, options={"SKIP_SAVE"}, **more)
 
-    height: _HEIGHT
-    resolution: IntProperty(
-        name="Resolution",
-        description="Grid cells along the person's height. Half as many gives a quarter of the faces",
-        default=512,
-        soft_min=32,
-        soft_max=1024,
-        options={"SKIP_SAVE"},
-    )
+
+def _switch(**more: Any) -> Any:
+    description = "Choose one of this .blend file's images, saved or not, instead of a file"
+    return BoolProperty(name="From This File", description=description, **more)
+
+
+class SubjectOptions:
+    """Who is meant. Limits are soft, so that the backend explains a bad value that Blender would clamp."""
+
+    filepath: _path(*_PHOTO)
+    image: _image(*_PHOTO)
     person: IntProperty(
         name="Person",
-        description="Which person in the photo, counting from the largest",
+        description="Which person in the photo, counting from the largest. Preview shows the numbers",
         default=1,
         soft_min=1,
         soft_max=10,
         options={"SKIP_SAVE"},
     )
-    mask: StringProperty(
-        name="Mask",
-        description="Optional picture of the photo's size, white on the person and black elsewhere",
-        subtype="FILE_PATH",
-        options=PATH_FLAGS,
+    mask: _path(*_MASK)
+    mask_image: _image(*_MASK)
+
+
+class PhotoOptions(SubjectOptions):
+    back: _path(*_BACK)
+    back_image: _image(*_BACK)
+    height: _HEIGHT
+    faces: IntProperty(
+        name="Faces",
+        description="The most triangles that the mesh may have. With a texture, the detail that this takes "
+        "goes into a normal map. 0 is no limit",
+        default=50_000,
+        soft_min=0,
+        soft_max=1_000_000,
+        step=1000,
+        options={"SKIP_SAVE"},
+    )
+    resolution: IntProperty(
+        name="Resolution",
+        description="Grid cells along the person's height. Lower is quicker, and loses fine detail",
+        default=512,
+        soft_min=32,
+        soft_max=1024,
+        options={"SKIP_SAVE"},
+    )
+    texture: BoolProperty(
+        name="Texture",
+        description="Give the mesh a UV map and a packed image. Without, its vertices hold the colours",
+        default=True,
+        options={"SKIP_SAVE"},
+    )
+    rig: BoolProperty(
+        name="Rig",
+        description="Bind the mesh to an armature, ready to pose or to take a motion",
+        default=True,
+        options={"SKIP_SAVE"},
     )
     refine: BoolProperty(
         name="Refine",
@@ -80,12 +108,10 @@ class PhotoOptions:
 
 
 class FitOptions:
-    calibration: StringProperty(
-        name="Calibration",
-        description="Optional calibration from Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, "
+    calibration: _path(
+        "Calibration",
+        "Optional calibration from Anipose, Pose2Sim, FreeMoCap, Caliscope, EasyMocap, "
         "COLMAP, Qualisys, Vicon or Panoptic. Without one, the cameras are found from the person",
-        subtype="FILE_PATH",
-        options=PATH_FLAGS,
     )
     scene_cameras: BoolProperty(
         name="Scene Cameras",
@@ -124,12 +150,7 @@ class FitOptions:
         soft_max=10.0,
         options={"SKIP_SAVE"},
     )
-    body: StringProperty(
-        name="Body",
-        description="Optional official SMPL .pkl, or SMPL-H or SMPL-X .npz, in place of the open body",
-        subtype="FILE_PATH",
-        options=PATH_FLAGS,
-    )
+    body: _path("Body", "Optional official SMPL .pkl, or SMPL-H or SMPL-X .npz, in place of the open body")
     fps: FloatProperty(
         name="Frame Rate",
         description="Frames per second of the footage. 0 reads it from videos; folders do not record it",
@@ -150,16 +171,61 @@ class FitOptions:
         ],
         options={"SKIP_SAVE"},
     )
-    save_calibration: StringProperty(
-        name="Save Cameras",
-        description="Optional .toml file to write the cameras to, for later takes or for Pose2Sim",
-        subtype="FILE_PATH",
-        options=PATH_FLAGS,
+    save_calibration: _path(
+        "Save Cameras", "Optional .toml file to write the cameras to, for later takes or for Pose2Sim"
     )
 
 
+def _photo_changed(options: Any, context: bpy.types.Context) -> None:
+    """A mask, a back and a person's number belong to one photo."""
+    subject = options.subject()
+    photo = subject["image"] or optional(subject["filepath"])
+    if photo and options.last_photo not in ("", photo):
+        for name in "person", "mask", "mask_image", "mask_in_blend", "back", "back_image":
+            options.property_unset(name)
+    options.last_photo = photo or options.last_photo
+
+
 class BodycastOptions(PhotoOptions, bpy.types.PropertyGroup):
-    """What the panel's fields hold until its button hands them to the operator."""
+    """What the panel's fields hold until its buttons hand them to an operator."""
+
+    filepath: _path(*_PHOTO, update=_photo_changed)
+    image: _image(*_PHOTO, update=_photo_changed)
+    photo_in_blend: _switch(update=_photo_changed)
+    mask_in_blend: _switch()
+    back_in_blend: _switch()
+    last_photo: StringProperty()
+
+    def arguments(self) -> dict[str, Any]:
+        """The fields that count, since a switch hides a path or an image, and a mask says who is meant."""
+        values = {
+            name: getattr(self, name)
+            for name in SubjectOptions.__annotations__ | PhotoOptions.__annotations__
+        }
+        for path, (image, switch) in PICTURE_FIELDS.items():
+            values[path if getattr(self, switch) else image] = ""
+        return values | {"person": 1} if values["mask"] or values["mask_image"] else values
+
+    def subject(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in self.arguments().items() if name in SubjectOptions.__annotations__
+        }
+
+    def hand_to(self, operator: Any) -> None:
+        for name, value in self.arguments().items():
+            if hasattr(operator, name):
+                setattr(operator, name, value)
+
+    def take_from(self, operator: Any) -> None:
+        """Show what an operator was given, so that the next click goes on from there."""
+        for path, (image, switch) in PICTURE_FIELDS.items():
+            for name in path, image:
+                if value := getattr(operator, name, ""):
+                    setattr(self, name, value)
+                    setattr(self, switch, name == image)
+        for name in "person", "height", *MESH_FIELDS:
+            if hasattr(operator, name) and operator.properties.is_property_set(name):
+                setattr(self, name, getattr(operator, name))
 
 
 class BodycastFitOptions(FitOptions, bpy.types.PropertyGroup):
@@ -172,23 +238,6 @@ def draw_options(layout: bpy.types.UILayout, options: Any, names: Iterable[str])
         row = layout.row()
         row.active = not getattr(options, _OVERRULED_BY.get(name, ""), False)
         row.prop(options, name)
-
-
-def preferences(context: bpy.types.Context) -> Any:
-    return context.preferences.addons[__package__].preferences
-
-
-def backend_python(context: bpy.types.Context) -> str:
-    if not (chosen := preferences(context).backend_python):
-        raise BackendError(
-            "Set Backend Python in the add-on's preferences to the Python that has Bodycast installed."
-        )
-    python = absolute(chosen)
-    if not Path(python).is_file():
-        raise BackendError(
-            f"There is no Python program at {python}: correct Backend Python in the preferences."
-        )
-    return python
 
 
 def optional(path: str) -> str | None:

@@ -1,12 +1,13 @@
-"""The mask of one person in a photo."""
+"""The people in a photo, and the mask of one of them."""
 
 import logging
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 import torch
 
-from bodycast.detect.blazepose import load_blazepose
+from bodycast.detect.blazepose import HIPS, SHOULDERS, load_blazepose
 from bodycast.detect.cutouts import backdrop, cut_out_people
 from bodycast.detect.outline import outline
 from bodycast.detect.search import find_people
@@ -19,36 +20,60 @@ if TYPE_CHECKING:
     from bodycast.detect.sam import Sam
 
 
-def person_mask(photo: Photo, person: int, device: torch.device, progress: Progress = silent) -> np.ndarray:
-    """(H, W) bool mask of a person, numbered from 1 by falling area.
+class People:
+    """Who is in a photo, by falling area, down to number `wanted` at least.
 
     Transparency that outlines people is taken as it is. Otherwise they are searched for.
     """
-    if person < 1:
-        raise BodycastError(f"People are numbered from 1, so there is no person {person}.")
-    model = load_blazepose(blazepose_folder(part_of(progress, 0.0, 0.1)))
-    progress("Finding people", 0.1)
-    rgb, opaque = photo.rgb, None if photo.alpha is None else photo.alpha >= 128
-    if opaque is not None:
-        if not opaque.any():
-            raise BodycastError("No person was found in the photo, which is transparent all over.")
-        labels, figures = cut_out_people(rgb, opaque, model)
-        if figures:
-            _require(person, len(figures))
-            progress("Finding people", 1.0)
-            return np.isin(np.arange(labels.max() + 1), figures[person - 1])[labels]
-        del labels
-        rgb = backdrop(rgb, opaque)
-    poses = find_people(rgb, model, person)
-    _require(person, len(poses))
-    sam = _sam(part_of(progress, 0.4, 0.6))
-    progress("Outlining the person", 0.6)
-    mask = outline(rgb, poses[person - 1], sam, device)
-    progress("Outlining the person", 1.0)
-    return mask if opaque is None else mask & opaque
+
+    def __init__(self, photo: Photo, wanted: int, progress: Progress = silent) -> None:
+        model = load_blazepose(blazepose_folder(part_of(progress, 0.0, 0.25)))
+        progress("Finding people", 0.25)
+        self._rgb, self._opaque = photo.rgb, None if photo.alpha is None else photo.alpha >= 128
+        self._figures: list[list[int]] = []
+        if self._opaque is not None:
+            if not self._opaque.any():
+                raise BodycastError("No person was found in the photo, which is transparent all over.")
+            labels, self._figures = cut_out_people(self._rgb, self._opaque, model)
+            if self._figures:
+                self._labels = labels
+            else:
+                del labels
+                self._rgb = backdrop(self._rgb, self._opaque)
+        self._poses = [] if self._figures else find_people(self._rgb, model, wanted)
+
+    def __len__(self) -> int:
+        return len(self._figures or self._poses)
+
+    def middles(self) -> list[np.ndarray]:
+        """A pixel (x, y) in the middle of each person."""
+        if self._figures:
+            moments = (cv2.moments((self._labels == main).view(np.uint8)) for main, *_ in self._figures)
+            return [np.array([each["m10"], each["m01"]]) / each["m00"] for each in moments]
+        return [pose.keypoints[SHOULDERS * 2 + HIPS].mean(axis=0) for pose in self._poses]
+
+    def mask(self, person: int, device: torch.device, progress: Progress = silent) -> np.ndarray:
+        """(H, W) bool mask of a person, numbered from 1."""
+        _require(person, len(self))
+        if self._figures:
+            return np.isin(np.arange(self._labels.max() + 1), self._figures[person - 1])[self._labels]
+        sam = _sam(part_of(progress, 0.0, 0.3))
+        progress("Outlining the person", 0.3)
+        mask = outline(self._rgb, self._poses[person - 1], sam, device)
+        progress("Outlining the person", 1.0)
+        return mask if self._opaque is None else mask & self._opaque
+
+
+def person_mask(photo: Photo, person: int, device: torch.device, progress: Progress = silent) -> np.ndarray:
+    """(H, W) bool mask of a person, numbered from 1 by falling area."""
+    return People(photo, max(person, 1), part_of(progress, 0.0, 0.4)).mask(
+        person, device, part_of(progress, 0.4, 1.0)
+    )
 
 
 def _require(person: int, found: int) -> None:
+    if person < 1:
+        raise BodycastError(f"People are numbered from 1, so there is no person {person}.")
     if not found:
         raise BodycastError("No person was found in the photo; if there is one, supply a mask.")
     if person > found:
