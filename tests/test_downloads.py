@@ -10,10 +10,11 @@ import pytest
 from huggingface_hub import constants
 
 from bodycast import downloads
-from bodycast.downloads import POSE_FILES, blazepose_folder, hub_folder
+from bodycast.downloads import GOOGLE_MODELS, HUB_MODELS, blazepose_folder, hub_folder
 from bodycast.errors import BodycastError
 
 DINO = "facebook/dinov2-small"
+POSE_FILES = GOOGLE_MODELS["blazepose"].files
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def server(real, tmp_path, monkeypatch):
 
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root)) as httpd:
         url = f"http://127.0.0.1:{httpd.server_port}"
-        monkeypatch.setattr(downloads, "POSE_BUCKET", url)
+        monkeypatch.setattr(downloads, "GOOGLE_BUCKET", url)
         monkeypatch.setattr(
             constants, "HUGGINGFACE_CO_URL_TEMPLATE", url + "/{repo_id}/{revision}/{filename}"
         )

@@ -21,7 +21,7 @@ def job(progress):
     logging.getLogger("bodycast.detect").warning("Mind the %s.", "gap\\nand the step")
     return Mesh(np.zeros((3, 3)), np.zeros((1, 3)), np.zeros((3, 3)))
 
-worker.JOBS["noisy"] = job
+worker.JOBS["noisy"] = "__main__:job"
 worker.main()
 """
 

@@ -24,7 +24,8 @@ BACKEND = os.environ.get("BODYCAST_TEST_BACKEND", sys.executable)
 def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
     script = Path(__file__).parents[2] / "blender_addon" / "build.py"
-    subprocess.run([sys.executable, script, "-o", folder], check=True, timeout=120)
+    variables = os.environ | {"PIP_NO_BUILD_ISOLATION": "0"}  # Sic. It saves installing hatchling again.
+    subprocess.run([BACKEND, script, "-o", folder], check=True, timeout=300, env=variables)
     (archive,) = folder.iterdir()
     return archive
 

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
@@ -15,10 +16,13 @@ from bodycast.detect.crops import Region
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings, Silhouette
 from bodycast.errors import BodycastError
-from bodycast.formats.atomic import replacing
+from bodycast.formats.atomic import replacing, sweep
 from bodycast.formats.decoding import unreadable
 from bodycast.formats.footage import Footage
 from bodycast.motion.regressor import Regressor
+
+MOST_BYTES = 500_000_000
+"""Beyond this, the entries that were used longest ago are deleted."""
 
 
 def contents(footage: Footage) -> Iterator[bytes]:
@@ -45,6 +49,8 @@ def entry_for(pieces: Iterable[bytes], reader: Reader, regressor: Regressor | No
 
 def load(entry: Path, footage: Footage) -> Sightings | None:
     """None if the entry is missing or damaged."""
+    with suppress(OSError):
+        os.utime(entry)
     try:
         with entry.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
             outlined = zip(saved["outlined"].tolist(), saved["regions"].tolist(), saved["masks"], strict=True)
@@ -85,3 +91,15 @@ def save(entry: Path, sightings: Sightings) -> None:
             )
     except BodycastError as error:
         logging.getLogger("bodycast").warning("The keypoints are not kept for the next fit. %s", error)
+    _prune(entry)
+
+
+def _prune(newest: Path) -> None:
+    sweep(newest.parent.glob(".*.npz"))
+    with suppress(OSError):  # Another process is doing the same.
+        entries = {path: path.stat() for path in newest.parent.glob("[0-9a-f]" * 64 + ".npz")}
+        excess = sum(entry.st_size for entry in entries.values()) - MOST_BYTES
+        for path in sorted(entries.keys() - {newest}, key=lambda path: entries[path].st_mtime):
+            if excess > 0:
+                path.unlink()
+                excess -= entries[path].st_size

@@ -2,11 +2,14 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bodycast.errors import BodycastError
+
+_ABANDONED_SECONDS = 24 * 3600
 
 
 @contextmanager
@@ -17,7 +20,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     is untouched. An `OSError`, such as a full disk, becomes a `BodycastError` that names `path`.
     """
     target = Path(os.path.realpath(path))
-    scratch = target.with_name(f".{secrets.token_hex(8)}{Path(path).suffix}")
+    scratch = target.with_name(f".bodycast-{secrets.token_hex(8)}{Path(path).suffix}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
@@ -29,6 +32,14 @@ def replacing(path: str | Path) -> Iterator[Path]:
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def sweep(scraps: Iterable[Path]) -> None:
+    """Delete those of these half-written files that nobody has added to for a day."""
+    for path in scraps:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
 
 
 def check_writable(path: str | Path) -> None:
