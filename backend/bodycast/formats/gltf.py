@@ -8,7 +8,7 @@ import numpy as np
 
 VERTEX_DATA, INDEX_DATA = 34962, 34963
 _COMPONENTS = {"|u1": 5121, "<u2": 5123, "<u4": 5125, "<f4": 5126}
-_TYPES = {(): "SCALAR", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
+_TYPES = {(): "SCALAR", (2,): "VEC2", (3,): "VEC3", (4,): "VEC4", (4, 4): "MAT4"}
 
 
 class Container:
@@ -27,9 +27,8 @@ class Container:
     ) -> int:
         """Store an array, one element a row, and return the number of its accessor."""
         array = np.asarray(values, kind)
-        view = {"buffer": 0, "byteOffset": len(self._binary), "byteLength": array.nbytes}
         accessor = {
-            "bufferView": len(self._views),
+            "bufferView": self.add_bytes(array.tobytes(), target),
             "count": len(array),
             "componentType": _COMPONENTS[array.dtype.str],
             "type": _TYPES[array.shape[1:]],
@@ -38,10 +37,15 @@ class Container:
             accessor["normalized"] = True
         if bounds:
             accessor |= {"min": array.min(0).ravel().tolist(), "max": array.max(0).ravel().tolist()}
-        self._views.append(view | ({"target": target} if target else {}))
         self._accessors.append(accessor)
-        self._binary += array.tobytes() + bytes(-array.nbytes % 4)
         return len(self._accessors) - 1
+
+    def add_bytes(self, data: bytes, target: int | None = None) -> int:
+        """Store a picture's file or an array's bytes, and return the number of its buffer view."""
+        view = {"buffer": 0, "byteOffset": len(self._binary), "byteLength": len(data)}
+        self._views.append(view | ({"target": target} if target else {}))
+        self._binary += data + bytes(-len(data) % 4)
+        return len(self._views) - 1
 
     def pack(self, document: dict[str, Any]) -> bytes:
         """The whole file, given the parts of the document that refer to the accessors."""

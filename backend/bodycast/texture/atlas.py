@@ -1,0 +1,131 @@
+"""The UV layout: each part of the body in two halves, rolled flat like the pieces of a sewing pattern.
+
+Points in the plane are complex numbers, with the imaginary axis up.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from bodycast.body.kinematics import JOINT
+from bodycast.raster import cover
+from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
+from bodycast.texture.packing import packed
+from bodycast.texture.surface import Surface, averaging, dot, split, unit
+
+_X, _Y, _Z = np.eye(3)
+_VIEWS = np.array(
+    [(_Z, _Y)] * 2 + [(_Z, -_X), (_Z, _X)] + [(_Z, _Y)] * 2 + [(_Y, -_X), (_Y, _X)] + [(_X, _Y)] * 2
+)
+"""For the limbs, then the hands and the feet: where the first half faces in the T-pose, and what is up."""
+_ENDS = "left_wrist left_hand", "right_wrist right_hand", "left_ankle left_foot", "right_ankle right_foot"
+_HEAD_ZOOM = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    uv: np.ndarray
+    """(F, 3, 2), as in `bodycast.mesh.Texture`."""
+    charts: np.ndarray
+    """(F,)."""
+
+
+def unwrap(anatomy: Anatomy) -> Atlas:
+    surface = anatomy.surface
+    charts, guess, facing = _halves(anatomy)
+    shapes = _shapes(surface) * np.where(anatomy.face_limbs == Limb.HEAD, _HEAD_ZOOM, 1)[:, None]
+    faces = split(surface.faces, charts)[0]
+    flat = untangled(_flattened(faces, shapes, guess), faces)[faces]
+
+    alone = areas(flat) <= 0.05 * areas(shapes)
+    covered = _covered(flat, charts, facing, alone)
+    charts = surface.regions(2 * charts + covered)
+    alone |= _covered(flat, charts, facing, alone) if covered.any() else False
+    flat[alone] = shapes[alone]
+    charts = surface.regions(np.where(alone, -1 - np.arange(len(charts)), charts))
+    return Atlas(packed(flat, charts), charts)
+
+
+def areas(corners: np.ndarray) -> np.ndarray:
+    """Of (F, 3) triangles in the plane. Negative for those that are turned over."""
+    return ((corners[:, 1] - corners[:, 0]).conj() * (corners[:, 2] - corners[:, 0])).imag / 2
+
+
+def untangled(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """Draws the corners of overturned faces towards their neighbours, which rights most of them."""
+    points, near = points.copy(), np.zeros(len(points), bool)
+    near[faces[areas(points[faces]) <= 0]] = True
+    for _ in range(3):
+        near[faces[near[faces].any(1)]] = True
+    moving, faces = np.unique(faces[near[faces].any(1)], return_inverse=True)
+    if len(moving):
+        faces = faces.reshape(-1, 3)
+        local, mean = points[moving], averaging(faces)
+        for _ in range(40):
+            corners = faces[areas(local[faces]) <= 0].ravel()
+            corners = corners[near[moving[corners]]]
+            local[corners] = (mean @ local)[corners]
+        points[moving] = local
+    return points
+
+
+def _halves(anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each face's chart, its corners rolled into the chart's plane, and how squarely it faced that plane."""
+    surface, parts = anatomy.surface, anatomy.face_limbs
+    for number, names in enumerate(_ENDS, len(Limb)):
+        share = anatomy.weights[:, [JOINT[name] for name in names.split()]].sum(1)
+        parts = np.where(share[anatomy.faces].mean(1) > 0.5, number, parts)
+    turns = anatomy.turns[anatomy.faces[:, 0]]
+    round_ = surface.blur(surface.soft_normals, 0.025 * anatomy.body.height / HEIGHT)
+    normals = unit(np.einsum("fab,fb->fa", turns, round_[surface.faces].sum(1)))
+    behind = dot(normals, _VIEWS[parts, 0]) < 0
+    labels = surface.without_islands(2 * parts + behind, 0.0015)
+
+    out, up = _VIEWS[labels // 2, 0] * (1 - labels % 2 * 2)[:, None], _VIEWS[labels // 2, 1]
+    facing = dot(normals, out)
+    spokes = (surface.corners - surface.corners.mean(1, keepdims=True)) @ turns.transpose(0, 2, 1)
+    # Mirroring along the sum of two unit vectors turns the plane across one into the plane across the other.
+    between = unit(normals + out)[:, None]
+    spokes = spokes - 2 * dot(spokes, between)[..., None] * between
+    return (
+        surface.regions(labels),
+        dot(spokes, np.cross(up, out)[:, None]) + 1j * dot(spokes, up[:, None]),
+        facing,
+    )
+
+
+def _shapes(surface: Surface) -> np.ndarray:
+    """(F, 3): each face laid in the plane, about its middle."""
+    a, b, c = surface.corners.astype(float).transpose(1, 0, 2)
+    base = np.linalg.norm(b - a, axis=1) + 1e-9
+    flat = np.column_stack([0 * base, base, (dot(b - a, c - a) + 2j * surface.areas) / base + 1e-9j])
+    return flat - flat.mean(1, keepdims=True)
+
+
+def _flattened(faces: np.ndarray, shapes: np.ndarray, guess: np.ndarray) -> np.ndarray:
+    """Vertices that keep the faces' `shapes` as rigid as possible, starting turned like the `guess`."""
+    edges = np.roll(shapes, -1, 1) - shapes
+    corner = -np.roll(edges, -1, 1).conj() * np.roll(edges, 1, 1)
+    weights = (corner.real / np.abs(corner.imag)).clip(0.05, 20)  # the cotangents of the opposite angles
+    rows, ends = np.arange(faces.size).repeat(2), np.stack([np.roll(faces, -1, 1), faces], 2).ravel()
+    difference = sparse.csr_array((np.tile([1.0, -1.0], faces.size), (rows, ends)))
+    pulling = difference.T @ sparse.diags_array(weights.ravel())
+    system = (pulling @ difference + 1e-8 * sparse.eye_array(faces.max() + 1)).tocsc()
+    solver = splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    for _ in range(4):
+        turn = dot(weights * edges.conj(), np.roll(guess, -1, 1) - guess) + 1e-30
+        pull = pulling @ (edges * (turn / np.abs(turn))[:, None]).ravel()
+        points = solver.solve(np.column_stack([pull.real, pull.imag])) @ np.array([1, 1j])
+        guess = points[faces]
+    return points
+
+
+def _covered(flat: np.ndarray, charts: np.ndarray, facing: np.ndarray, gone: np.ndarray) -> np.ndarray:
+    """Which faces lie under one of their own chart that faced it more squarely."""
+    kept, size = np.flatnonzero(~gone), 640
+    seen = cover(packed(flat[kept], np.unique(charts[kept], return_inverse=True)[1]) * size, (size, size))
+    best = np.full(size * size, -2.0)
+    np.maximum.at(best, seen.pixels, facing[kept[seen.faces]])
+    return np.isin(np.arange(len(flat)), kept[seen.faces[facing[kept[seen.faces]] < best[seen.pixels]]])

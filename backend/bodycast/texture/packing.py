@@ -1,0 +1,48 @@
+"""Fits charts into a square, with gutters between them."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+_COLUMNS = 200
+"""About how many there are across the square. Charts keep two apart: ten texels in 1024."""
+
+
+def packed(flat: np.ndarray, charts: np.ndarray) -> np.ndarray:
+    """(F, 3, 2) texture coordinates for (F, 3) complex corners, all at one scale and the same way up."""
+    area = np.abs(((flat[:, 1] - flat[:, 0]).conj() * (flat[:, 2] - flat[:, 0])).imag).sum() / 2
+    x, y = np.array([flat.real.T, -flat.imag.T]) * _COLUMNS / np.sqrt(area / 0.6)
+    count = charts.max() + 1
+    for values in x, y:
+        least = np.full(count, np.inf)
+        np.minimum.at(least, charts, values.min(0))
+        values += 1 - least[charts]
+
+    # The top and the bottom of each chart in each of its columns, gutter included.
+    first, last = (x.min(0) - 1).astype(int), (x.max(0) + 1).astype(int)
+    widths = np.zeros(count, int)
+    np.maximum.at(widths, charts, last + 1)
+    starts, spans = np.cumsum(widths) - widths, last - first + 1
+    columns = np.arange(spans.sum()) + np.repeat(starts[charts] + first - np.cumsum(spans) + spans, spans)
+    tops, bottoms = np.full(widths.sum(), np.inf), np.zeros(widths.sum())
+    np.minimum.at(tops, columns, np.repeat(y.min(0) - 1, spans))
+    np.maximum.at(bottoms, columns, np.repeat(y.max(0) + 1, spans))
+    outlines = list(zip(np.split(tops, starts[1:]), np.split(bottoms, starts[1:]), strict=True))
+
+    tries = [
+        _dropped(outlines, max(int(_COLUMNS * share), widths.max())) for share in (0.95, 1, 1.05, 1.12, 1.2)
+    ]
+    side, places = min(tries, key=lambda result: result[0])
+    return ((np.stack([x.T, y.T], 2) + places[charts, None]) / side).astype(np.float32)
+
+
+def _dropped(outlines: list[tuple[np.ndarray, np.ndarray]], width: int) -> tuple[float, np.ndarray]:
+    """Slides each chart, tallest first, as far up as it goes. Gives the square's side and the places."""
+    skyline, places = np.zeros(width), np.zeros((len(outlines), 2))
+    windows = {len(top): sliding_window_view(skyline, len(top)) for top, _ in outlines}
+    for number in np.argsort([-bottom.max() for _, bottom in outlines]):
+        top, bottom = outlines[number]
+        depths = (windows[len(top)] - top).max(1).clip(0)
+        x = int(depths.argmin())
+        places[number] = x, depths[x]
+        skyline[x : x + len(top)] = np.maximum(skyline[x : x + len(top)], depths[x] + bottom)
+    return max(width, skyline.max()), places

@@ -1,0 +1,107 @@
+"""The colour of any point of the surface: the photos' where they can be trusted, and the fill's elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from bodycast.photo.sight import Sight
+from bodycast.raster import signed_areas
+from bodycast.texture.anatomy import HEIGHT, Anatomy
+from bodycast.texture.atlas import Atlas
+from bodycast.texture.filling import fill
+from bodycast.texture.sleeves import CELL, joined, lay_out, sleeves_of
+from bodycast.texture.surface import sums
+from bodycast.texture.texels import SIDE, Texels
+from bodycast.texture.view import View, sample, view_of
+
+LARGEST = 8192
+"""Texels along a texture's side."""
+_FINEST, _GIRTH = 5, 192
+"""The fill has at most this many pixels along a cell, and this many cells round any limb."""
+_BAND = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Paint:
+    anatomy: Anatomy
+    views: list[View]
+    sheet: np.ndarray
+    """(H, W, 3) uint8: the filled sleeves, one under another. It wraps round from right to left."""
+    places: np.ndarray
+    """(N, 2) columns and rows there of the anatomy's vertices."""
+
+    def at(self, faces: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """(N, 3) uint8 for points in these faces, with (N, 3) barycentric coordinates."""
+        corners = self._corners(self.places[self.anatomy.faces[:, 0], 0])
+        found = np.einsum("nk,nkc->nc", shares.astype(np.float32), corners[faces])
+        colors = sample(self.sheet, found[:, 6:], border=cv2.BORDER_WRAP).astype(np.float32)
+        for view in self.views[::-1]:
+            pixels, trust = view.look(found[:, :3], found[:, 3:6])
+            colors += trust[:, None] * (sample(view.sight.rgb, pixels) - colors)
+        return colors.round().astype(np.uint8)
+
+    def picture(self, atlas: Atlas, texels: Texels) -> np.ndarray:
+        """The texture, with a texel or more for each pixel of the photos."""
+        turns = self.places[self.anatomy.faces[:, 0], 0] * 2 * np.pi / self.sheet.shape[1]
+        sines, cosines = sums(atlas.charts, np.c_[np.sin(turns), np.cos(turns)], atlas.charts.max() + 1).T
+        found = texels.blend(
+            self._corners(np.arctan2(sines, cosines)[atlas.charts] * self.sheet.shape[1] / (2 * np.pi))
+        )
+        layers = [
+            (view.sight.rgb, *map(texels.picture, view.look(found[:, :3], found[:, 3:6])))
+            for view in self.views
+        ]
+        guessed, zoom = texels.picture(found[:, 6:]), self._zoom(atlas)
+        picture = np.empty((SIDE * zoom, SIDE * zoom, 3), np.uint8)
+        for top in range(0, SIDE, _BAND):
+            band = cv2.remap(
+                self.sheet, _band(guessed, top, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
+            )
+            for photo, pixels, trust in layers[::-1]:
+                seen = cv2.remap(
+                    photo, _band(pixels, top, zoom), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+                )
+                share = _band(trust, top, zoom)
+                band = cv2.blendLinear(seen, band, share, 1 - share)
+            picture[top * zoom : (top + _BAND) * zoom] = band
+        return picture
+
+    def _corners(self, near: np.ndarray) -> np.ndarray:
+        """(F, 3, 8): each corner's position, normal and place on the sheet, in the turn `near` an (F,) column."""
+        surface, places, width = self.anatomy.surface, self.places[self.anatomy.faces], self.sheet.shape[1]
+        places[..., 0] -= np.round((places[:, :1, 0] - near[:, None]) / width) * width
+        places[..., 0] -= np.round((places[..., 0] - places[:, :1, 0]) / width) * width
+        return np.dstack([surface.corners, surface.soft_normals[surface.faces], places]).astype(np.float32)
+
+    def _zoom(self, atlas: Atlas) -> int:
+        """The least power of two by which `SIDE` keeps the photos' pixels, in all but the odd crushed face."""
+        surface, texels = self.anatomy.surface, np.abs(signed_areas(atlas.uv * SIDE)) + 1e-9
+        needs = [1.0]
+        for view in self.views:
+            pixels = -signed_areas(view.sight.project(surface.vertices)[surface.faces, :2])
+            order = np.argsort(pixels / texels)
+            total = np.cumsum(pixels[order].clip(0))
+            needs.append((pixels / texels)[order[np.searchsorted(total, 0.95 * total[-1])]])
+        return min(2 ** int(np.ceil(np.log2(max(needs)) / 2)), LARGEST // SIDE)
+
+
+def _band(values: np.ndarray, top: int, zoom: int) -> np.ndarray:
+    """Some rows of `values`, enlarged."""
+    start = max(top - 1, 0)
+    large = cv2.resize(np.asarray(values[start : top + _BAND + 1], np.float32), None, None, zoom, zoom)
+    return large[(top - start) * zoom :][: _BAND * zoom]
+
+
+def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
+    size = anatomy.body.height / HEIGHT
+    views = [view_of(sight, anatomy.surface, size) for sight in sights]
+    layout = lay_out(anatomy)
+    zoom = min(int(np.ceil(CELL * size * max(view.density for view in views))), _FINEST)
+    seen = [sleeves_of(anatomy, layout, view, zoom) for view in views]
+    pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints)
+    sheet = np.vstack([cv2.resize(each, (_GIRTH * zoom, len(each))) for each in pictures])
+    tops = np.cumsum([0, *map(len, pictures)])[anatomy.limbs]
+    turns, rows = layout.places.T
+    return Paint(anatomy, views, sheet, np.c_[turns * _GIRTH * zoom, (rows + 0.5) * zoom + tops] - 0.5)

@@ -1,0 +1,102 @@
+"""What one photo can be trusted to show."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from bodycast.photo.sight import Sight
+from bodycast.raster import cover, signed_areas
+from bodycast.texture.surface import Surface, dot, ramp
+
+_LONGEST = 8192
+"""Pixels along the person. No texture holds more."""
+_CELL, _STEP, _HALO = 0.0028, 0.022, 0.009
+"""Metres on a person of average height: a pixel of the depth buffer, the least jump in depth that is an
+outline, and how far beyond its outline in the mesh a nearer part may reach in the photo."""
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    sight: Sight
+    """Cropped to the person. Its mask is on the grid of the maps below."""
+    zoom: np.ndarray
+    """(2,) pixels of the maps in one of the photo."""
+    limit: np.ndarray
+    """The depth beyond which a point is hidden."""
+    trust: np.ndarray
+    """From 0 to 1: low where the pixel may show the background, or a nearer part."""
+    density: float
+    """The photo's pixels in a metre."""
+
+    def look(self, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 2) places in the photo, and (N,) how far to believe the colours there."""
+        seen = self.sight.project(points).astype(np.float32)
+        cells = (seen[:, :2] + 0.5) * self.zoom - 0.5
+        clear = seen[:, 2] < sample(self.limit, cells, cv2.INTER_NEAREST)
+        return seen[:, :2], clear * sample(self.trust, cells) * ramp(self.facing(points, normals), 0.18, 0.42)
+
+    def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        return dot(normals, self.sight.towards(points)).astype(np.float32)
+
+    def recoloured(self, gains: np.ndarray) -> "View":
+        table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
+        return replace(self, sight=replace(self.sight, rgb=cv2.LUT(self.sight.rgb, table)))
+
+
+def sample(
+    picture: np.ndarray, places: np.ndarray, how: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """The picture's values at (N, 2) columns and rows."""
+    grid = np.zeros((len(places) // 1024 + 1, 1024, 2), np.float32)  # OpenCV takes no side over 32767
+    grid.reshape(-1, 2)[: len(places)] = places
+    found = cv2.remap(picture, grid, None, how, borderMode=border)
+    return found.reshape(-1, *picture.shape[2:])[: len(places)]
+
+
+def view_of(sight: Sight, surface: Surface, size: float) -> View:
+    """`size` is the person's height, as a share of the average."""
+    sight = _cropped(sight)
+    middle = surface.vertices.mean(0, keepdims=True)
+    steps = sight.project(middle + 0.01 * np.eye(3))[:, :2] - sight.project(middle)[:, :2]
+    density = 100 * float(np.linalg.svd(steps, compute_uv=False)[1])
+    whole = np.array(sight.mask.shape[::-1])
+    width, height = (whole * min(1 / (_CELL * size * density), 1500 / whole.max())).astype(int) + 1
+    zoom = (np.array([width, height]) / whole).astype(np.float32)
+    mask = cv2.resize(sight.mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_AREA) > 200
+
+    seen = sight.project(surface.vertices)
+    corners = ((seen[:, :2] + 0.5) * zoom - 0.5)[surface.faces]
+    front = signed_areas(corners) < 0
+    covered = cover(corners[front], (height, width))
+    far = np.float32(seen[:, 2].max() + 1)
+    depth = np.full((height, width), far, np.float32)
+    np.minimum.at(depth.ravel(), covered.pixels, covered.blend(seen[surface.faces[front], 2]).astype("f4"))
+
+    # Outlines in front of something else cast a halo on it.
+    square = np.ones((3, 3), np.uint8)
+    around = cv2.dilate(np.where(depth < far, depth, -far), square)
+    reach = round((_HALO * size * density + 0.5) * zoom[0])
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
+    halo = (depth > cv2.erode(np.where(around > depth + _STEP * size, depth, far), disc) + _STEP * size) & (
+        depth < far
+    )
+    inside = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    blurred = max(1.5 * zoom[0], 1.2)  # the photo's outline mixes in the background
+    trust = ramp(inside, blurred, blurred + 1.5)
+    trust *= ramp(cv2.distanceTransform((~halo).view(np.uint8), cv2.DIST_L2, 3), 0.5, 3)
+    limit = np.where(depth < far, depth, cv2.erode(depth, square)) + np.float32(0.012 * size)
+    return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density)
+
+
+def _cropped(sight: Sight) -> Sight:
+    left, top, width, height = cv2.boundingRect(np.ascontiguousarray(sight.mask).view(np.uint8))
+    box = np.s_[top : top + height, left : left + width]
+    rgb, mask, zoom = np.ascontiguousarray(sight.rgb[box]), sight.mask[box], np.ones(2)
+    if max(width, height) > _LONGEST:
+        shape = np.array([width, height]) * _LONGEST // max(width, height) + 1
+        rgb, zoom = cv2.resize(rgb, shape, interpolation=cv2.INTER_AREA), shape / (width, height)
+        mask = cv2.resize(mask.astype(np.uint8), shape, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    change = np.diag([*zoom, 1, 1])
+    change[:2, 3] = (0.5 - np.array([left, top])) * zoom - 0.5
+    return Sight(rgb, mask, change @ sight.projection)
