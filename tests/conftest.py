@@ -9,6 +9,20 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Tests that share a costly fixture stay in one process, and the longest groups start first."""
+    if not config.pluginmanager.hasplugin("xdist"):
+        return
+    groups = {item.path: "demo" for item in items if "demo_files" in item.fixturenames}
+    groups |= {item.path: "training" for item in items if item.path.parent.name == "training"}
+    items.sort(key=lambda item: item.path not in groups)
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group(groups.get(item.path, f"{item.path.parent.name}.{item.path.stem}"))
+        )
+
+
 @pytest.fixture(scope="session")
 def shared_data() -> Path:
     """Other people's photos and footage, which lie beside the checkout and are not part of it."""

@@ -207,6 +207,30 @@ def test_a_second_watch_of_the_same_content_needs_no_model(actor, tmp_path, shor
         np.testing.assert_equal(*({row: vars(s) for row, s in it.silhouettes.items()} for it in (old, new)))
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "frames"])
+def test_only_the_wanted_frames_are_searched(actor, tmp_path, short_search, monkeypatch, name):
+    monkeypatch.setattr("bodycast.detect.excerpts._MARGIN", 1)
+    places = [(200 + 10 * frame, 180, 0.4) for frame in range(20)]
+    (tmp_path / "frames").mkdir()
+    with av.open(tmp_path / "a.mp4", "w") as container:
+        stream = container.add_stream("libx264", rate=50, options={"g": "5", "preset": "ultrafast"})
+        stream.codec_context.width, stream.codec_context.height = SIZE
+        for frame, rgb in enumerate(map(actor.frame, places)):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+            Image.fromarray(rgb).save(tmp_path / f"frames/{frame}.bmp")
+        container.mux(stream.encode())
+    footage = open_footage(tmp_path / name)
+    (seen,) = watch([footage], READER, wanted=(13, 13))
+    assert seen.frame.tolist() == [12, 13, 14] and seen.count == 20 and not seen.camera_moves
+    assert all(len(actor.rows(seen, frame, places[frame])) for frame in seen.frame)
+    assert seen.times is None if name == "frames" else seen.times == pytest.approx(np.arange(20) / 50)
+
+    monkeypatch.delattr(watch_module, "blazepose_folder")
+    assert watch([footage], READER, wanted=(13, 13))[0].frame.tolist() == [12, 13, 14]
+    with pytest.raises(NameError, match="blazepose_folder"):
+        watch([footage], READER)
+
+
 def test_any_change_of_frames_or_reading_gives_another_entry(tmp_path):
     def entry(*levels, reader=READER):
         for number, level in enumerate(levels):

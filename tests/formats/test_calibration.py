@@ -118,15 +118,16 @@ FORMATS = {
 }
 
 
-def save(folder, files, windows=False):
+def save(folder, files, windows=None):
+    """`windows` is an encoding."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in files.items():
-        encoding, newline = ("utf-8-sig", "\r\n") if windows else ("utf-8", "\n")
+        encoding, newline = (windows, "\r\n") if windows else ("utf-8", "\n")
         (folder / (name.upper() if windows else name)).write_text(text, encoding, newline=newline)
     return folder / next(iter(files))
 
 
-@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize("windows", [None, "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("kind", FORMATS)
 def test_every_format_gives_the_same_camera(tmp_path, kind, windows):
     files, name, units, unusable = FORMATS[kind]
@@ -137,6 +138,20 @@ def test_every_format_gives_the_same_camera(tmp_path, kind, windows):
     assert (camera.name, camera.size) == (name, (1920, 1080))
     assert (calibration.units, list(calibration.unusable)) == (units, unusable)
     assert_sees(camera, np.zeros(4) if kind == "vicon" else LENS)
+
+
+def test_a_comment_in_a_windows_code_page_does_no_harm(tmp_path):
+    save(tmp_path, {"c.toml": "# étalonnage\n" + table("cam_1")}, "cp1252")
+    assert_sees(read_calibration(tmp_path).cameras[0])
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("share", [0, 0.3])
+def test_an_empty_or_truncated_calibration_is_named(tmp_path, kind, share):
+    path = save(tmp_path, FORMATS[kind][0])
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(BodycastError, match=f"Cannot read .*{path.name}: .*{'' if share else 'empty'}"):
+        read_calibration(path)
 
 
 @pytest.mark.parametrize("files", [EASYMOCAP, colmap()])
@@ -162,7 +177,7 @@ def test_a_pair_of_files_opens_from_either_and_poses_need_lenses(tmp_path, files
         {"intri.yml": opencv_yaml(K_1=K, dist_1=LENS, K_2=K, dist_2=LENS)},
     ],
 )
-@pytest.mark.parametrize("windows", [False, True])
+@pytest.mark.parametrize("windows", [None, "utf-8-sig"])
 def test_intrinsics_alone_are_a_calibration_without_poses(tmp_path, files, windows):
     save(tmp_path, files, windows)
     calibration = read_calibration(tmp_path)
@@ -291,6 +306,12 @@ def test_written_cameras_come_back(tmp_path_factory, name, rotvec, distortion, s
     (back,) = calibration.cameras
     assert (back.name, back.size, calibration.units) == (name, size, "metres")
     np.testing.assert_allclose(back.project(POINTS), camera.project(POINTS), atol=1e-8)
+
+
+def test_a_camera_that_a_fit_left_out_is_written_and_explained(tmp_path):
+    write_calibration([replace(CAMERA, name="front")], tmp_path / "c.toml", left_out=["side"])
+    with pytest.raises(BodycastError, match=r"side\.mp4 is camera side, which was left out of the fit"):
+        match_cameras(read_calibration(tmp_path), [tmp_path / "side.mp4"], [None])
 
 
 def test_written_tables_keep_their_order_when_sorted_as_text(tmp_path):

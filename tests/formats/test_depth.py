@@ -27,6 +27,8 @@ def write(path, content):
         ("a.npy", DEPTH.astype(np.float64)),
         ("a.npy", DEPTH[..., None]),
         ("a.png", (DEPTH * 1000).round().astype(np.uint16)),
+        ("a.tif", (DEPTH * 1000).round().astype(np.uint16)),
+        ("a.TIFF", DEPTH),
         ("深さ.exr", {"Y": DEPTH}),
         ("a.exr", dict.fromkeys("RGB", DEPTH)),
         ("a.exr", {**dict.fromkeys("RGB", DEPTH / 9), "ViewLayer.Depth.Z": DEPTH}),

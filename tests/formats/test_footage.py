@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from bodycast.errors import BodycastError
-from bodycast.formats import footage as footage_module
 from bodycast.formats.footage import natural_order, open_footage
 
 PICTURE = np.kron([[[200, 30, 30], [30, 200, 30]], [[30, 30, 200], [25, 25, 25]]], np.ones((24, 32, 1)))
@@ -28,6 +27,8 @@ def write(path, pictures=(PICTURE,) * 5, codec="libx264", ticks=None, prepare=No
         stream = container.add_stream(codec, rate=30)
         context = stream.codec_context
         context.height, context.width = pictures[0].shape[:2]
+        if codec == "libx265":
+            context.options = {"preset": "ultrafast", "x265-params": "log-level=none:pools=none"}
         if prepare:
             prepare(stream)
         if sound:
@@ -35,9 +36,10 @@ def write(path, pictures=(PICTURE,) * 5, codec="libx264", ticks=None, prepare=No
         for tick, picture in zip(ticks or range(len(pictures)), pictures, strict=True):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24").reformat(
                 format=context.pix_fmt or "yuv420p",
-                dst_colorspace="itu709" if context.colorspace == 1 else "itu601",
+                dst_colorspace={1: "itu709", 9: "bt2020"}.get(context.colorspace, "itu601"),
                 dst_color_range=context.color_range,
             )
+            frame.color_primaries, frame.color_trc = context.color_primaries, context.color_trc
             frame.pts, frame.time_base = tick, Fraction(1, 30)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
@@ -48,10 +50,10 @@ def noise(count):
     return np.random.default_rng(0).integers(0, 255, (count, 48, 64, 3), np.uint8)
 
 
-def assert_shows(footage, picture):
+def assert_shows(footage, picture, tolerance=4):
     rgb = next(footage.frames())[1]
     assert rgb.shape == picture.shape and rgb.dtype == np.uint8 and footage.size == picture.shape[1::-1]
-    assert np.percentile(np.abs(rgb.astype(int) - picture), 80) <= 4
+    assert np.percentile(np.abs(rgb.astype(int) - picture), 80) <= tolerance
 
 
 @pytest.mark.parametrize(
@@ -121,6 +123,32 @@ def test_depth_range_matrix_and_pixel_shape_are_honoured(tmp_path, settings, str
 
 
 @pytest.mark.parametrize(
+    ("codec", "pixels", "primaries", "transfer"),
+    [
+        ("libx265", "yuv420p10le", 1, 1),
+        ("libx265", "yuv420p", 12, 1),
+        ("libx265", "yuv420p10le", 9, 18),
+        ("libx265", "yuv420p10le", 9, 16),
+        ("prores_ks", "yuv422p10le", 9, 18),
+    ],
+)
+def test_a_phones_upright_wide_gamut_or_hdr_video_looks_like_a_plain_one(
+    tmp_path, coded, codec, pixels, primaries, transfer
+):
+    def prepare(stream):
+        context = stream.codec_context
+        context.pix_fmt, context.color_primaries, context.color_trc = pixels, primaries, transfer
+        context.colorspace, context.color_range = 9 if primaries == 9 else 1, 1
+        stream.set_display_rotation(-90)
+
+    muted = PICTURE.repeat(2, 0).repeat(2, 1) // 2 + 70  # x265 crashes on a picture below 64 pixels
+    stored = np.rot90(coded(muted, primaries, transfer) * 255).round().astype(np.uint8, order="C")
+    assert_shows(
+        open_footage(write(tmp_path / 'Zoë\'s "take".MOV', [stored] * 3, codec, prepare=prepare)), muted, 6
+    )
+
+
+@pytest.mark.parametrize(
     ("name", "options"), [("a.mp4", {}), ("a.mp4", {"movflags": "faststart"}), ("a.mkv", {}), ("a.avi", {})]
 )
 def test_a_video_that_is_cut_short_is_refused_on_opening(tmp_path, name, options):
@@ -168,15 +196,6 @@ def test_a_path_only_ever_means_that_one_file(tmp_path, monkeypatch):
             open_footage(name)
 
 
-def test_footage_past_the_limits_is_refused(tmp_path, monkeypatch):
-    wide = write(tmp_path / "a.mkv", [np.zeros((2, 16_400, 3), np.uint8)], "ffv1")
-    with pytest.raises(BodycastError, match="limit is 16,384 pixels"):
-        open_footage(wide)
-    monkeypatch.setattr(footage_module, "MAX_FRAMES", 4)
-    with pytest.raises(BodycastError, match="limit of 4 frames"):
-        open_footage(write(tmp_path / "b.mp4"))
-
-
 def test_a_folder_is_read_in_natural_order_without_its_other_files(tmp_path):
     for number, name in ((10, "f10.png"), (2, "F2.PNG"), (1, "f001.bmp")):
         Image.new("L", (8, 6), number).save(tmp_path / name)
@@ -186,6 +205,24 @@ def test_a_folder_is_read_in_natural_order_without_its_other_files(tmp_path):
     footage = open_footage(tmp_path)
     assert (footage.size, footage.fps, footage.count) == ((8, 6), None, 3)
     assert [(seconds, rgb[0, 0, 0]) for seconds, rgb in footage.frames()] == [(None, n) for n in (1, 2, 10)]
+
+
+@pytest.mark.parametrize("other", ["1_mask.png", "1 - Copy.png", "01.jpg"])
+def test_masks_and_copies_are_not_played_between_the_frames(tmp_path, other):
+    for name in "1.png", "2.png", other:
+        Image.new("L", (8, 6)).save(tmp_path / name)
+    with pytest.raises(BodycastError, match=f"{other}.* the same frame number"):
+        open_footage(tmp_path)
+
+
+def test_frames_may_be_of_any_kind_and_turned_by_exif(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name in "9.heic", "10.webp":
+        Image.fromarray(np.rot90(PICTURE)).save(tmp_path / name, exif=exif.tobytes(), quality=95)
+    Image.fromarray(PICTURE).convert("CMYK").save(tmp_path / "11.tif")
+    errors = [np.median(abs(rgb.astype(int) - PICTURE)) for _, rgb in open_footage(tmp_path).frames()]
+    assert len(errors) == 3 and max(errors) <= 2
 
 
 def test_a_frame_of_another_size_is_named(tmp_path):

@@ -27,7 +27,7 @@ def focal(tmp_path):
     return focal
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "a.avif"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.tif", "a.avif", "a.heic"])
 @pytest.mark.parametrize("orientation", [1, 6])
 def test_a_resized_phone_photo_keeps_its_angle_of_view(focal, name, orientation):
     diagonals = 26 / (36**2 + 24**2) ** 0.5

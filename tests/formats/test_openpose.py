@@ -93,6 +93,16 @@ def test_what_detectors_write_for_nothing(tmp_path):
     assert read_openpose(tmp_path / "1.json", "halpe26").keypoints.shape == (0, 26, 2)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_saved_on_windows_and_numbered_without_padding(tmp_path, encoding):
+    for number in 10, 9:
+        path = save(tmp_path / f"Cam_{number}.JSON", person() + np.array([number, 0, 0]))
+        path.write_text(path.read_text().replace(",", ",\n"), encoding, newline="\r\n")
+    seen = read_openpose(tmp_path)
+    assert seen.frame.tolist() == [9, 10]
+    np.testing.assert_allclose(seen.keypoints[1], person()[:, :2] + (10, 0))
+
+
 def test_scores_out_of_100_keep_their_proportions(tmp_path):
     values = person() * [1, 1, 100]
     values[0, 2] = 20
@@ -109,6 +119,7 @@ def test_scores_out_of_100_keep_their_proportions(tmp_path):
         ({"0.json": person(), "1.json": person("halpe26")}, r"1\.json.*26 keypoints"),
         ({"0.json": person(), "1.json": '{"people": [{"pose'}, r"1\.json.*cut short"),
         ({"0.json": '{"people": [{"keypoints": [1, 2, 3]}]}'}, r"0\.json.*not OpenPose"),
+        ({"0.json": person(), "1.json": ""}, r"1\.json.*empty"),
         ({"0.json": "[1]"}, r"0\.json.*not OpenPose"),
         (dict.fromkeys(["c1_0.json", "c1_1.json", "c2_0.json"], person()), "folder of its own"),
         (dict.fromkeys(["left_0.json", "right_0.json"], person()), "one series"),

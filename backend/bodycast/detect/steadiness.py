@@ -45,8 +45,9 @@ def _glimpses(footage: Footage, view: Sightings) -> Iterator[tuple[int, np.ndarr
         return
     times = np.arange(view.count) / 30 if view.times is None else view.times
     # A shorter clip was cut from a longer one, or has nothing else to judge by.
-    margin = _BUTTON if times[-1] > 2.4 else 0.1 * times[-1]
-    wanted = np.linspace(margin, times[-1] - margin, _LOOKS)
+    length = times[-1] - times[0]
+    margin = _BUTTON if length > 2.4 else 0.1 * length
+    wanted = np.linspace(times[0] + margin, times[-1] - margin, _LOOKS)
     if footage.video:
         for seconds, rgb in footage.video.glimpses(wanted.tolist()):
             yield int(abs(times - seconds).argmin()), rgb

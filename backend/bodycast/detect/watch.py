@@ -14,6 +14,7 @@ import numpy as np
 from bodycast.detect import cache
 from bodycast.detect.blazepose import BlazePose, Pose
 from bodycast.detect.crops import Pyramid, Region
+from bodycast.detect.excerpts import Excerpt
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.steadiness import moving
@@ -32,21 +33,31 @@ def watch(
     reader: Reader,
     progress: Progress = silent,
     regressor: Regressor | None = None,
+    wanted: tuple[int, int | None] = (0, None),
 ) -> list[Sightings]:
-    """The sightings of each camera. `progress` is called on this thread, and may raise to stop the work."""
+    """The sightings of each camera, at least from the first to the last frame `wanted`.
+
+    `progress` is called on this thread, and may raise to stop the work.
+    """
+    excerpts = [Excerpt.around(each, *wanted) for each in footage]
     stop = threading.Event()
 
     def entry(camera: int) -> Path:
         return cache.entry_for(_until(stop, cache.contents(footage[camera])), reader, regressor)
 
     entries = _on_threads(entry, range(len(footage)), stop, lambda: progress("Reading the footage", 0.0))
-    seen = {camera: found for camera, each in entries.items() if (found := cache.load(each, footage[camera]))}
+    seen = {}
+    for camera, whole in entries.items():
+        if found := cache.load(whole, footage[camera]) or cache.load(
+            excerpts[camera].entry(whole), footage[camera]
+        ):
+            seen[camera] = found
     if missing := [camera for camera in entries if camera not in seen]:
         folder = blazepose_folder(part_of(progress, 0.0, 0.02))
         times: dict[int, list[float | None]] = {camera: [] for camera in missing}
 
         def frames(camera: int) -> Iterator[np.ndarray]:
-            for seconds, rgb in _until(stop, footage[camera].frames()):
+            for seconds, rgb in _until(stop, excerpts[camera].frames()):
                 yield rgb
                 times[camera].append(seconds)
 
@@ -56,12 +67,13 @@ def watch(
             )
             if footage[camera].video:
                 sightings = replace(sightings, times=np.array(times[camera]))
-            sightings = replace(sightings, camera_moves=moving(footage[camera], sightings))
-            cache.save(entries[camera], sightings)
+            sightings = replace(sightings, camera_moves=moving(excerpts[camera].footage, sightings))
+            sightings = excerpts[camera].in_whole(sightings)
+            cache.save(excerpts[camera].entry(entries[camera]), sightings)
             return sightings
 
         def report() -> None:
-            done = sum(map(len, times.values())) / sum(footage[camera].count for camera in missing)
+            done = sum(map(len, times.values())) / sum(excerpts[n].stop - excerpts[n].first for n in missing)
             progress(_STAGE, 0.02 + 0.98 * min(done, 1))
 
         seen |= _on_threads(follow, missing, stop, report)

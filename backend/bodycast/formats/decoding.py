@@ -1,23 +1,30 @@
-"""Opening picture files, with one clear sentence for each way in which that fails."""
+"""Opening files, with one clear sentence for each way in which that fails."""
 
 import io
+import json
 import struct
 import warnings
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import OpenEXR
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
 from bodycast.errors import BodycastError
+from bodycast.limits import MAX_FRAMES, MAX_PIXELS, MAX_SIDE
 
-MAX_PIXELS = 120_000_000
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "BMP", "GIF", "JPEG2000", "PPM", "PSD", "TGA")
-_HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1")
-_EXR_MAGIC = b"v/1\x01"
-_TOO_LARGE = f"it has more than the limit of {MAX_PIXELS // 10**6} megapixels"
 DAMAGED = "the file is damaged or cut short"
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "JPEG2000", "PPM", "PSD", "TGA")
+_FAULTS = (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error)
+_EXR_MAGIC = b"v/1\x01"
+_LIMIT = f"the limit is {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
+
+register_heif_opener()
+# Pillow refuses twice this many, and its default is below what phones take.
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
 def unreadable(path: str | Path, cause: str) -> BodycastError:
@@ -40,33 +47,73 @@ def first_bytes(path: str | Path) -> bytes:
     return signature
 
 
+def open_text(path: Path) -> TextIO:
+    """UTF-8, or the UTF-16 that Windows writes. Other bytes, as in a comment, become U+FFFD."""
+    with path.open("rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    return path.open(encoding=encoding, errors="replace")
+
+
+def read_text(path: Path) -> str:
+    with open_text(path) as file:
+        return file.read()
+
+
+def check_size(path: str | Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise unreadable(path, f"it is {width}x{height}, and {_LIMIT}")
+
+
+def check_count(path: Path, frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise unreadable(path, f"it has more than the limit of {MAX_FRAMES:,} frames")
+
+
 def open_picture(path: str | Path) -> Image.Image:
     """The decoded picture, turned upright, still in the file's own mode and colour space.
 
     Its `info["tags"]` holds the EXIF values by number.
     """
-    signature = first_bytes(path)
+    first_bytes(path)
     try:
         # Pillow warns about odd metadata, and about sizes below our own limit.
         with warnings.catch_warnings(action="ignore"), Path(path).open("rb") as file:
             Image.init()
             image = Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
-            if image.width * image.height > MAX_PIXELS:
-                raise unreadable(path, _TOO_LARGE)
-            exif = image.getexif()
-            image.info["tags"] = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
-            ImageOps.exif_transpose(image, in_place=True)
+            check_size(path, *image.size)
+            if image.format == "TIFF" and image.getexif().get(ExifTags.Base.NewSubfileType) == 1:
+                raise unreadable(
+                    path, "it shows only a preview, as raw files do, so export the photo as JPEG"
+                )
+            if image.format == "HEIF" and _lacks_end(path):
+                raise unreadable(path, DAMAGED)
             image.load()
+            tags = image.info["tags"] = {}
+            # Good pixels are kept whatever is wrong with their EXIF.
+            with suppress(*_FAULTS):
+                tags |= {**image.getexif(), **image.getexif().get_ifd(ExifTags.IFD.Exif)}
+            with suppress(*_FAULTS):
+                ImageOps.exif_transpose(image, in_place=True)
     except Image.DecompressionBombError as error:
-        raise unreadable(path, _TOO_LARGE) from error
+        raise unreadable(path, f"it is too large: {_LIMIT}") from error
     except UnidentifiedImageError as error:
-        if signature[4:] in _HEIC_BRANDS:
-            raise unreadable(path, "HEIC is not supported, so export the photo as JPEG") from error
-        cause = "it is damaged, or not a picture such as JPEG, PNG, WebP or TIFF"
+        cause = "it is damaged or cut short, or not a picture such as JPEG, PNG, HEIC, WebP or TIFF"
         raise unreadable(path, cause) from error
-    except (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error) as error:
+    except _FAULTS as error:
         raise unreadable(path, DAMAGED) from error
     return image
+
+
+def _lacks_end(path: str | Path) -> bool:
+    """Whether a HEIF file stops inside its box of pixels. libheif would paint the missing tiles green."""
+    with Path(path).open("rb") as file:
+        while len(header := file.read(16)) == 16:
+            size, kind, long_size = struct.unpack(">I4sQ", header)
+            size = long_size if size == 1 else size
+            end = file.seek(max(size, 8) - 16, io.SEEK_CUR)
+            if kind == b"mdat":
+                return end > Path(path).stat().st_size
+    return False
 
 
 def exr_channels(path: str | Path) -> dict[str, np.ndarray]:
@@ -79,8 +126,7 @@ def exr_channels(path: str | Path) -> dict[str, np.ndarray]:
             headers = OpenEXR.File(file, header_only=True)
             for part in headers.parts:
                 low, high = part.header["dataWindow"]
-                if np.prod(high.astype(np.float64) - low + 1) > MAX_PIXELS:
-                    raise unreadable(path, _TOO_LARGE)
+                check_size(path, *(high.astype(np.int64) - low + 1).tolist())
             file.seek(0)
             parts = OpenEXR.File(file, separate_channels=True).parts
     except (OSError, RuntimeError, ValueError) as error:

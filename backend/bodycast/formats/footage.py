@@ -1,21 +1,23 @@
 """What one camera recorded: a video, a folder of frames, or one still."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from bodycast.errors import BodycastError
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.decoding import check_count, unreadable
 from bodycast.formats.pictures import read_photo
-from bodycast.formats.video import Video, check_size, open_video
+from bodycast.formats.video import Video, open_video
+from bodycast.limits import MAX_FRAMES
 
-MAX_FRAMES = 1_000_000
 PICTURE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".avif"),
-    *(".bmp", ".jp2", ".ppm", ".pgm", ".psd", ".tga", ".heic", ".heif"),
+    *(".bmp", ".jp2", ".ppm", ".pgm", ".psd", ".tga", ".heic", ".heif", ".hif"),
 )
 
 
@@ -61,14 +63,10 @@ def open_footage(path: str | Path) -> Footage:
     if path.is_dir() or path.suffix.lower() in PICTURE_SUFFIXES:
         files = _frame_files(path) if path.is_dir() else (path,)
         height, width = read_photo(files[0]).rgb.shape[:2]
-        check_size(files[0], width, height)
-        footage = Footage(path, (width, height), files)
-    else:
-        video = open_video(path)
-        footage = Footage(path, video.size, (path,), video)
-    if footage.count > MAX_FRAMES:
-        raise unreadable(path, f"it has more than the limit of {MAX_FRAMES:,} frames")
-    return footage
+        return Footage(path, (width, height), files)
+    video = open_video(path)
+    check_count(path, video.count)
+    return Footage(path, video.size, (path,), video)
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -79,13 +77,19 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 def _frame_files(folder: Path) -> tuple[Path, ...]:
     try:
-        files = [
-            file
-            for file in folder.iterdir()
-            if file.suffix.lower() in PICTURE_SUFFIXES and not file.name.startswith(".") and not file.is_dir()
-        ]
+        with os.scandir(folder) as entries:
+            visible = (entry.name for entry in entries if entry.name[0] != "." and not entry.is_dir())
+            names = list(islice((n for n in visible if n.lower().endswith(PICTURE_SUFFIXES)), MAX_FRAMES + 1))
     except OSError as error:
         raise unreadable(folder, error.strerror or str(error)) from error
-    if not files:
+    check_count(folder, len(names))
+    if not names:
         raise unreadable(folder, "the folder holds no frames in a format such as JPEG or PNG")
-    return tuple(sorted(files, key=lambda file: natural_order(file.name)))
+    files = tuple(folder / name for name in sorted(names, key=natural_order))
+    # Masks or copies beside the frames would be played between them.
+    numbered: dict[tuple[str | int, ...], str] = {}
+    for file in files:
+        numbers = tuple(natural_order(file.stem)[0][1::2])
+        if numbers and (twin := numbered.setdefault(numbers, file.name)) != file.name:
+            raise unreadable(folder, f"{twin} and {file.name} have the same frame number, so move one away")
+    return files

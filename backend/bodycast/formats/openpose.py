@@ -11,10 +11,10 @@ import numpy as np
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import SKELETONS, indices
 from bodycast.errors import BodycastError
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.decoding import check_count, first_bytes, unreadable
+from bodycast.limits import MAX_FRAMES
 
 NAMES = ("body25", "body25b", "coco17", "halpe26")
-MAX_FRAMES = 1_000_000
 _DIGITS = re.compile(r"(\d+)")
 _NEIGHBOURS = [
     *(["nose", f"{side}_eye"] for side in ("left", "right")),
@@ -86,7 +86,9 @@ def _json_names(folder: Path) -> list[str]:
         names = os.listdir(folder)  # noqa: PTH208 - making a Path takes as long as reading its file
     except OSError as error:
         raise unreadable(folder, error.strerror or str(error)) from error
-    return sorted(name for name in names if name.lower().endswith(".json") and not name.startswith("."))
+    names = [name for name in names if name.lower().endswith(".json") and not name.startswith(".")]
+    check_count(folder, len(names))
+    return sorted(names)
 
 
 def _has_people(file: Path) -> bool:
@@ -131,7 +133,8 @@ def _people(file: str) -> list[np.ndarray]:
             document = json.loads(opened.read())
     except OSError as error:
         raise unreadable(file, error.strerror or str(error)) from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
+        first_bytes(file)
         raise unreadable(file, "it is not valid JSON, or is cut short") from error
     try:
         lists = (

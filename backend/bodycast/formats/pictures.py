@@ -3,20 +3,24 @@
 import io
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from tokenize import TokenError
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image, ImageChops, ImageCms
 
 from bodycast.errors import BodycastError
 from bodycast.formats.decoding import DAMAGED, exr_channels, first_bytes, open_picture, unreadable
 from bodycast.formats.lens import focal_pixels
+from bodycast.formats.tones import to_srgb
 
 MAX_DEPTH = 1000.0
 """Metres. Renderers fill the background of a depth pass with this or more."""
 _WIDE_MODES = ("I", "I;16", "I;16L", "I;16B", "F")
 _HIGHEST_LABEL = 63
+_ROWS = 128
+"""Converted at a time, since whole copies of a large photo take gigabytes."""
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,12 @@ def read_mask(path: str | Path, shape: tuple[int, ...]) -> np.ndarray:
     if (alpha := _alpha(image)) is not None:
         mask = alpha >= 128
     else:
-        wide = image.mode in _WIDE_MODES
-        level = (
-            np.nan_to_num(np.asarray(image))
-            if wide
-            else np.asarray(image.convert("RGBA"))[..., :3].max(axis=2)
-        )
+        if image.mode in _WIDE_MODES:
+            level = np.nan_to_num(np.asarray(image))
+        else:
+            level = np.asarray(
+                image if image.mode == "L" else reduce(ImageChops.lighter, _rgb(image).split())
+            )
         labels = image.mode != "F" and level.max() <= _HIGHEST_LABEL
         mask = level > (0 if labels else level.max() / 2)
     if not mask.any():
@@ -58,10 +62,10 @@ def read_mask(path: str | Path, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def read_depth(path: str | Path, shape: tuple[int, ...]) -> np.ndarray:
-    """(H, W) float32 metres, 0 where unknown, from `.npy`, `.exr` or 16-bit PNG in millimetres."""
-    readers = {".npy": _npy_depth, ".exr": _exr_depth, ".png": _png_depth}
+    """(H, W) float32 metres, 0 where unknown, from floating-point metres or 16-bit millimetres."""
+    readers = {".npy": _npy_depth, ".exr": _exr_depth} | dict.fromkeys((".png", ".tif", ".tiff"), _grey_depth)
     if (reader := readers.get(Path(path).suffix.lower())) is None:
-        raise unreadable(path, "depth must be .npy or .exr in metres, or a 16-bit .png in millimetres")
+        raise unreadable(path, "depth must be .npy, .exr or .tif in metres, or a 16-bit .png in millimetres")
     depth = reader(path)
     _check_size("depth map", path, depth.shape, shape)
     known = (depth > 0) & (depth < MAX_DEPTH)
@@ -86,18 +90,40 @@ def _alpha(image: Image.Image) -> np.ndarray | None:
 
 
 def _srgb(image: Image.Image) -> np.ndarray:
-    profile = image.info.get("icc_profile")
-    if image.mode in _WIDE_MODES:
-        levels = np.nan_to_num(np.asarray(image, np.float32)) * (255 if image.mode == "F" else 1 / 257)
-        image = Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
-    elif image.mode not in ("L", "RGB", "CMYK"):
-        image = image.convert({"1": "L", "LA": "L", "P": "RGBA"}.get(image.mode, "RGB"))
+    profile, transform = image.info.get("icc_profile"), None
     if profile:
         # Like picture viewers, ignore a profile that is broken or made for another mode.
         with suppress(ImageCms.PyCMSError):
-            srgb = ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+            mode = _bytes(image.crop((0, 0, 1, 1))).mode
+            transform = ImageCms.buildTransform(
+                io.BytesIO(profile), ImageCms.createProfile("sRGB"), mode, "RGB"
+            )
+    rgb = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, _ROWS):
+        band = _bytes(image.crop((0, top, image.width, min(top + _ROWS, image.height))))
+        rgb[top : top + _ROWS] = np.asarray(transform.apply(band) if transform else _rgb(band))
+    if not transform and (coded := image.info.get("nclx_profile")):
+        return to_srgb(rgb, coded["color_primaries"], coded["transfer_characteristics"])
+    return rgb
+
+
+def _bytes(image: Image.Image) -> Image.Image:
+    """As 8-bit grey, RGB or CMYK, which colour profiles describe."""
+    if image.mode in _WIDE_MODES:
+        levels = np.nan_to_num(np.asarray(image, np.float32)) * (255 if image.mode == "F" else 1 / 257)
+        return Image.fromarray(levels.round().clip(0, 255).astype(np.uint8))
+    if image.mode in ("1", "L", "LA"):
+        return image.convert("L")
+    return image if image.mode == "CMYK" else _rgb(image)
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    """Pillow warns when a palette's transparency is dropped in one step."""
+    return (
+        image
+        if image.mode == "RGB"
+        else (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    )
 
 
 def _check_size(kind: str, path: str | Path, found: tuple[int, ...], wanted: tuple[int, ...]) -> None:
@@ -123,11 +149,11 @@ def _npy_depth(path: str | Path) -> np.ndarray:
     return depth
 
 
-def _png_depth(path: str | Path) -> np.ndarray:
+def _grey_depth(path: str | Path) -> np.ndarray:
     image = open_picture(path)
-    if not image.mode.startswith("I"):
+    if image.mode not in _WIDE_MODES:
         raise unreadable(path, "it is an 8-bit or colour picture, and depth needs 16-bit grey in millimetres")
-    return np.asarray(image, np.float32) / 1000
+    return np.asarray(image, np.float32) / (1 if image.mode == "F" else 1000)
 
 
 def _exr_depth(path: str | Path) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Video files, decoded one frame at a time and turned as a player shows them."""
+"""Video files, decoded one frame at a time and turned and tone-mapped as a player shows them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,9 +12,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from bodycast.formats.decoding import DAMAGED, first_bytes, unreadable
+from bodycast.formats.decoding import DAMAGED, check_size, first_bytes, unreadable
+from bodycast.formats.tones import to_srgb
 
-MAX_SIDE = 16_384
 _OPTIONS = {
     # Playlists and the like are left out, because they make FFmpeg open other files and addresses.
     "format_whitelist": "mov,matroska,avi,mpegts,mpeg,mxf,flv,asf,ogg,dv,nut,ivf,yuv4mpegpipe,gif,h264,hevc",
@@ -52,8 +52,7 @@ class Video:
         They begin with the first frame, or with a key frame before `start` where the format can seek to one.
         """
         with opened(self.path) as (container, stream):
-            if start > 0 and container.format.name.startswith(_INDEXED):
-                container.seek(int((self.origin + start) * av.time_base))
+            self._skip(container, start)
             reformatter, seconds = VideoReformatter(), -1 / self.fps
             for number, frame in enumerate(container.decode(stream)):
                 if not number:
@@ -71,13 +70,14 @@ class Video:
         with opened(self.path) as (container, stream):
             keys = {}
             for time in times[1:] if container.format.name.startswith(_INDEXED) else ():
-                container.seek(int((self.origin + time) * av.time_base))
+                self._skip(container, time)
                 for frame in islice(container.decode(stream), 1):
                     if (seconds := (frame.time or 0) - self.origin) > times[0]:
                         keys[seconds] = self._shown(frame, VideoReformatter())
         wanted = list(times[:1] if len(keys) > 1 else times)
         with opened(self.path) as (container, stream):
             stream.codec_context.skip_frame = "NONREF"
+            self._skip(container, times[0])
             for number, frame in enumerate(container.decode(stream)):
                 seconds = (_time(container, stream, frame) or self.origin + number / self.fps) - self.origin
                 if seconds >= wanted[0]:
@@ -86,12 +86,17 @@ class Video:
                         break
         yield from keys.items() if len(keys) > 1 else ()
 
+    def _skip(self, container: InputContainer, seconds: float) -> None:
+        if seconds > 0 and container.format.name.startswith(_INDEXED):
+            container.seek(int((self.origin + seconds) * av.time_base))
+
     def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
         rgb = reformatter.reformat(
             frame, *self.stretched, "rgb24", src_color_range=frame.color_range
         ).to_ndarray()
         rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
-        return np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
+        upright = np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
+        return to_srgb(upright, frame.color_primaries, frame.color_trc)
 
 
 def open_video(path: Path) -> Video:
@@ -126,11 +131,6 @@ def open_video(path: Path) -> Video:
             transposed=transposed,
             steps=(-1 if down < 0 else 1, -1 if right < 0 else 1),
         )
-
-
-def check_size(path: Path, width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE:
-        raise unreadable(path, f"it is {width}x{height}, and the limit is {MAX_SIDE:,} pixels a side")
 
 
 def _time(container: InputContainer, stream: av.VideoStream, frame: av.VideoFrame) -> float | None:

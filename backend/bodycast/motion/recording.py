@@ -45,12 +45,19 @@ class Recording:
 
     @threadpool_limits.wrap(limits=1)  # each camera has a thread already, and BLAS's own would only spin
     def sightings(
-        self, skeleton: str | None, reader: Reader, progress: Progress, regressor: Regressor | None = None
+        self,
+        skeleton: str | None,
+        reader: Reader,
+        progress: Progress,
+        regressor: Regressor | None = None,
+        frames: tuple[int, int | None] = (0, None),
     ) -> list[Sightings]:
         if self.footage:
             from bodycast.detect.watch import watch
 
-            views = watch(self.footage, reader, progress, regressor)
+            # Several cameras are synchronised, and so told where the range lies, by all that they show.
+            wanted = frames if len(self.footage) == 1 else (0, None)
+            views = watch(self.footage, reader, progress, regressor, wanted)
         else:
             start, views = min(map(first_number, self.paths)), []
             for path in self.paths:
@@ -62,7 +69,8 @@ class Recording:
         if len(peopled) < min(len(views), 2):
             empty = ", ".join(str(view.path) for view in views if not len(view.frame))
             need = ", and two cameras must see the person" if len(views) > 1 else ""
-            raise BodycastError(f"Nobody was found in {empty}{need}.")
+            place = "that range of frames of " if len(views) == 1 and frames != (0, None) else ""
+            raise BodycastError(f"Nobody was found in {place}{empty}{need}.")
         first = peopled[0]
         if other := next((view for view in peopled if view.skeleton != first.skeleton), None):
             raise BodycastError(

@@ -11,13 +11,13 @@ import numpy as np
 
 from bodycast.formats.atomic import replacing
 from bodycast.formats.calibration.rig import NO_POSE, Calibration, checked_camera, numbers, reading_camera
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.decoding import read_text, unreadable
 from bodycast.motion.cameras import Camera
 
 
 def read_toml(path: Path) -> Calibration:
     try:
-        document = tomllib.loads(path.read_text("utf-8-sig"))
+        document = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise unreadable(path, f"it is not valid TOML: {error}") from error
     tables = _camera_tables(document)
@@ -36,16 +36,21 @@ def read_toml(path: Path) -> Calibration:
                 cameras.append(_camera(name, table, posed))
                 if count := int(numbers(table.get("rotation_count", 0), "rotation_count", 1)[0]) % 4:
                     turns[name] = count
-    metadata = document.get("metadata")
-    stated = isinstance(metadata, dict) and metadata.get("units") in ("metres", "meters")
+    metadata = found if isinstance(found := document.get("metadata"), dict) else {}
+    if isinstance(left_out := metadata.get("left_out"), list):
+        unusable |= dict.fromkeys(map(str, left_out), "was left out of the fit and so has no pose")
+    stated = metadata.get("units") in ("metres", "meters")
     caliscope = "cameras" in document or any("rotation_count" in table for table in tables.values())
     return Calibration(
         path, tuple(cameras), "metres" if stated or caliscope else "unknown", unusable, turns=turns
     )
 
 
-def write_calibration(cameras: Sequence[Camera], path: str | Path) -> None:
-    """Cameras in metres, as TOML that Bodycast, Pose2Sim and Anipose read."""
+def write_calibration(cameras: Sequence[Camera], path: str | Path, left_out: Sequence[str] = ()) -> None:
+    """Cameras in metres, as TOML that Bodycast, Pose2Sim and Anipose read.
+
+    `left_out` names the cameras that were filmed with, but whose places are not known.
+    """
     from scipy.spatial.transform import Rotation
 
     lines = []
@@ -64,7 +69,7 @@ def write_calibration(cameras: Sequence[Camera], path: str | Path) -> None:
         # Anipose sorts the tables as text.
         lines.append(f"[cam_{number:0{max(2, len(str(len(cameras))))}}]")
         lines += [f"{key} = {_toml_value(value)}" for key, value in table.items()] + [""]
-    lines += ["[metadata]", 'units = "metres"', ""]
+    lines += ["[metadata]", 'units = "metres"', f"left_out = {_toml_value(list(left_out))}", ""]
     with replacing(path) as scratch:
         scratch.write_text("\n".join(lines), "utf-8", errors="replace")
 

@@ -18,7 +18,7 @@ from bodycast.formats.calibration.rig import (
     quaternion_matrix,
     reading_camera,
 )
-from bodycast.formats.decoding import DAMAGED, unreadable
+from bodycast.formats.decoding import DAMAGED, open_text, unreadable
 from bodycast.motion.cameras import Camera
 
 _MODELS = {
@@ -101,7 +101,7 @@ def _extent(cameras: list[Camera]) -> float:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         yield from (line for line in map(str.strip, file) if line and not line.startswith("#"))
 
 

@@ -15,7 +15,7 @@ from bodycast.formats.calibration.rig import (
     reading_camera,
     visible_files,
 )
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.decoding import read_text, unreadable
 
 
 def read_easymocap(path: Path) -> Calibration:
@@ -53,7 +53,7 @@ def _pose(values: dict[str, Any], name: str) -> tuple[Any, Any]:
 
 
 def _values(path: Path) -> dict[str, Any]:
-    text = path.read_text("utf-8-sig").lstrip()
+    text = read_text(path).lstrip()
     try:
         storage = cv2.FileStorage(text, cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY)
         keys = storage.root().keys()

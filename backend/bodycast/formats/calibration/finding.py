@@ -10,7 +10,7 @@ from bodycast.formats.calibration.easymocap import read_easymocap
 from bodycast.formats.calibration.optical import read_xml
 from bodycast.formats.calibration.panoptic import read_panoptic
 from bodycast.formats.calibration.rig import Calibration, listed, visible_files
-from bodycast.formats.decoding import first_bytes, unreadable
+from bodycast.formats.decoding import first_bytes, open_text, unreadable
 
 _KINDS = "a camera TOML, EasyMocap's .yml pair, a COLMAP model, a .qca.txt, a .xcp or Panoptic's .json"
 _COLMAP = re.compile(r"(cameras|images|points3d|rigs|frames)\.(txt|bin)")
@@ -21,11 +21,11 @@ _READERS: dict[str, Callable[[Path], Calibration]] = {
     **dict.fromkeys((".txt", ".qca", ".xcp", ".xml"), read_xml),
 }
 _MARKS = {
-    ".toml": rb"\bmatrix\s*=",
-    ".json": rb'"distCoef"',
-    **dict.fromkeys((".txt", ".qca", ".xcp", ".xml"), rb"<calibration\b|<Cameras\b"),
+    ".toml": r"\bmatrix\s*=",
+    ".json": r'"distCoef"',
+    **dict.fromkeys((".txt", ".qca", ".xcp", ".xml"), r"<calibration\b|<Cameras\b"),
 }
-_SEARCHED_BYTES = 1 << 16
+_SEARCHED_CHARACTERS = 1 << 16
 
 
 def read_calibration(path: str | Path) -> Calibration:
@@ -39,8 +39,8 @@ def read_calibration(path: str | Path) -> Calibration:
         if reader is None:
             raise unreadable(path, f"a calibration is {_KINDS}")
         return reader(path)
-    except UnicodeDecodeError as error:
-        raise unreadable(path, "it is not UTF-8 text") from error
+    except RecursionError as error:
+        raise unreadable(path, "it is nested too deeply to be a calibration") from error
     except OSError as error:
         raise unreadable(error.filename or path, error.strerror or str(error)) from error
 
@@ -66,7 +66,7 @@ def _only_calibration(folder: Path) -> Path:
 
 def _starts_calibration(file: Path) -> bool:
     if mark := _MARKS.get(file.suffix.lower()):
-        with file.open("rb") as opened:
-            if re.search(mark, opened.read(_SEARCHED_BYTES)):
+        with open_text(file) as opened:
+            if re.search(mark, opened.read(_SEARCHED_CHARACTERS)):
                 return True
     return file.name.lower() in ("intri.yml", "intri.yaml", "cameras.txt", "cameras.bin")

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 
 from bodycast.formats.calibration.rig import Calibration, checked_camera, numbers, reading_camera
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.decoding import read_text, unreadable
 
 
 def read_panoptic(path: Path) -> Calibration:
     try:
-        document = json.loads(path.read_bytes())
+        document = json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise unreadable(path, f"it is not valid JSON at line {error.lineno}") from error
     entries = document.get("cameras") if isinstance(document, dict) else None
