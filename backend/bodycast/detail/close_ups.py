@@ -1,0 +1,92 @@
+"""Normals of small windows on the head, the hands and the clothes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from bodycast.photo import frustum
+from bodycast.photo.backbone import Backbone
+from bodycast.photo.crop import Crop
+from bodycast.photo.networks import NormalNet, cut_out
+
+SHAPE = 192, 192
+_FEATHER = 0.25
+"""The share of a window's half side over which it fades out."""
+_OVERLAP = 0.15
+
+
+@dataclass(frozen=True)
+class Window:
+    """A square in `bodycast.photo.frustum`'s space."""
+
+    centre: np.ndarray
+    side: float
+    say: float = 1.0
+    """Its weight where windows overlap."""
+
+    def weights(self, points: np.ndarray) -> np.ndarray:
+        """(N,) from 1 in the middle to 0 at the edges, and outside."""
+        margins = 1 - np.abs(points[:, :2] - self.centre) * (2 / self.side)
+        return (margins / _FEATHER).clip(0, 1).prod(1)
+
+
+def tiles(points: np.ndarray, side: float) -> list[Window]:
+    """Overlapping windows over all (N, 2) points, in rows that each span only what lies in them."""
+
+    def centres(values: np.ndarray) -> np.ndarray:
+        low, high, step = values.min(), values.max(), side * (1 - _OVERLAP)
+        count = max(int(np.ceil((high - low) / step)), 1)
+        return low + (np.arange(count) + 0.5) * (high - low) / count
+
+    windows = []
+    for y in centres(points[:, 1]):
+        row = points[np.abs(points[:, 1] - y) < side * (1 - _OVERLAP) / 2, 0]
+        for x in centres(row) if len(row) else []:
+            windows += [Window(np.array([x, y]), side)] * bool((np.abs(row - x) < side / 2).any())
+    return windows
+
+
+@dataclass(frozen=True)
+class CloseUps:
+    windows: list[Window]
+    normals: np.ndarray
+    """(windows, 3, H, W) in the camera's axes; zero off the person."""
+
+    def at(self, points: np.ndarray) -> np.ndarray:
+        """(N, 3) normals under frustum points. They are shorter where the windows disagree or end."""
+        sums, total = np.zeros((len(points), 3)), np.zeros(len(points))
+        for window, normals in zip(self.windows, self.normals, strict=True):
+            weights = window.weights(points)
+            inside = np.flatnonzero(weights)
+            pixels = frustum.to_pixels((points[inside, :2] - window.centre) * (2 / window.side), SHAPE)
+            values = [ndimage.map_coordinates(n, pixels.T[::-1], order=1, mode="nearest") for n in normals]
+            weights = window.say * weights[inside] ** 2
+            sums[inside] += np.column_stack(values) * weights[:, None]
+            total[inside] += weights
+        return sums / total.clip(0.01)[:, None]
+
+
+@torch.inference_mode()
+def look_closely(
+    backbone: Backbone,
+    network: NormalNet,
+    picture: np.ndarray,
+    mask: np.ndarray,
+    windows: list[Window],
+    perspective: float,
+) -> CloseUps:
+    """`picture` and `mask` are the crop round the person, at a high resolution."""
+    device, unit = next(network.parameters()).device, len(mask) / 2
+    answers = []
+    for window in windows:
+        crop = Crop(frustum.to_pixels(window.centre[None], mask.shape)[0], window.side * unit / 2, SHAPE)
+        inside = torch.tensor(crop.take_mask(mask), device=device)[None, None].float()
+        person = cut_out(torch.tensor(crop.take(picture), device=device).permute(2, 0, 1)[None] / 255, inside)
+        normals = (network(person, inside, backbone(person)) * inside)[0].cpu().numpy()
+        # The network takes the window's middle for the camera's axis.
+        turn = Rotation.align_vectors([*window.centre * perspective, 1], [0, 0, 1])[0].as_matrix()
+        answers.append(np.tensordot(turn.astype(np.float32), normals, 1))
+    return CloseUps(windows, np.array(answers))

@@ -1,0 +1,1 @@
+"""Trains the network that reads close-ups of heads, hands and cloth."""
