@@ -3,6 +3,7 @@
 import numpy as np
 
 from bodycast.body.kinematics import JOINT, to_matrices
+from bodycast.rigging.skeleton import swing
 
 LEGS = np.array(
     [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle", "foot")] for side in ("left", "right")]
@@ -31,7 +32,7 @@ def soles(shoes: np.ndarray, rest: np.ndarray, rotations: np.ndarray, joints: np
 
 
 def _hinges(rotations: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each (F, 2). With the knee turned by t, hip and ankle are sqrt(mean + swing * cos(t + bend)) apart."""
+    """Each (F, 2). With the knee turned by t, hip and ankle are sqrt(mean + play * cos(t + bend)) apart."""
     thigh, shin = joints[:, _KNEES] - joints[:, _HIPS], joints[:, _ANKLES] - joints[:, _KNEES]
     axis = rotations[:, _HIPS][..., 0]
     along = _dot(thigh, axis) * _dot(shin, axis)
@@ -42,22 +43,20 @@ def _hinges(rotations: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]
 
 def shortfall(rotations: np.ndarray, joints: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """(F, 2): how far each hip has to come down for the straight leg to reach its (F, 2, 3) goal."""
-    mean, swing, _ = _hinges(rotations, joints)
+    mean, play, _ = _hinges(rotations, joints)
     spans = joints[:, _HIPS] - goals
-    return spans[..., 2] - np.sqrt((mean + swing - _dot(spans[..., :2], spans[..., :2])).clip(0))
+    return spans[..., 2] - np.sqrt((mean + play - _dot(spans[..., :2], spans[..., :2])).clip(0))
 
 
 def reach(rotations: np.ndarray, joints: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """The (F, 24, 3, 3) rotations, with thighs and shins turned to bring the ankles to their goals."""
-    mean, swing, bend = _hinges(rotations, joints)
+    mean, play, bend = _hinges(rotations, joints)
     spans = goals - joints[:, _HIPS]
-    wanted = np.arccos(((_dot(spans, spans) - mean) / swing).clip(-1, 1)) * np.sign(bend + _BACKWARDS)
+    wanted = np.arccos(((_dot(spans, spans) - mean) / play).clip(-1, 1)) * np.sign(bend + _BACKWARDS)
     knee = to_matrices((wanted - bend)[..., None] * rotations[:, _HIPS][..., 0])
     shin = np.einsum("fsij,fsj->fsi", knee, joints[:, _ANKLES] - joints[:, _KNEES])
     leg = joints[:, _KNEES] - joints[:, _HIPS] + shin
-    axis = np.cross(leg, spans)
-    sine = np.linalg.norm(axis, axis=-1)
-    hip = to_matrices(axis * (np.arctan2(sine, _dot(leg, spans)) / sine.clip(1e-12))[..., None])
+    hip = swing(leg, spans)
     turned = rotations.copy()
     turned[:, _HIPS], turned[:, _KNEES] = hip @ rotations[:, _HIPS], hip @ knee @ rotations[:, _KNEES]
     return turned

@@ -8,12 +8,13 @@ from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter
 from scipy.spatial.transform import Rotation
 from scipy.special import softmax
 
-from bodycast.body.kinematics import JOINT, PARENTS, UPRIGHT, forward, to_rotvecs
+from bodycast.body.kinematics import UPRIGHT, forward
 from bodycast.formats.takes.reading import Motion, read_motion
 from bodycast.formats.takes.rig import for_blender, to_quaternions
 from bodycast.motion.smplify.contacts import FEET, find_contacts
 from bodycast.progress import Progress, silent
 from bodycast.rigging.legs import LEGS, leg_length, reach, shortfall, soles
+from bodycast.rigging.skeleton import to_poses
 
 _LEG = 0.8
 """Metres from hip to ankle. Everybody is scaled to this, so the limits below hold for any size and unit."""
@@ -41,7 +42,7 @@ def retarget(motion: Motion, rest_joints: np.ndarray, shoes: np.ndarray) -> tupl
     points = soles(shoes / unit, rest, rotations, joints)
     lows = points[..., 2].min(2)
     pins = find_contacts(source[:, FEET], lows[:, [0, 1, 0, 1]], motion.frames, motion.fps)
-    planted = pins[..., 3].reshape(-1, 2, 2).any(1)
+    planted = pins[..., 3].reshape(-1, 2, 2).max(1) > 0
 
     def ease(values: np.ndarray) -> np.ndarray:
         return gaussian_filter1d(values.astype(float), _EASING * motion.fps, axis=0, mode="nearest")
@@ -66,7 +67,7 @@ def retarget(motion: Motion, rest_joints: np.ndarray, shoes: np.ndarray) -> tupl
     joints[..., 2] -= np.maximum(ease(maximum_filter1d(crouch, int(2 * _EASING * motion.fps) + 1)), crouch)[
         :, None
     ]
-    return _to_poses(reach(rotations, joints, goals)), joints[:, 0] * unit
+    return to_poses(reach(rotations, joints, goals)), joints[:, 0] * unit
 
 
 def _slips(points: np.ndarray) -> np.ndarray:
@@ -98,13 +99,6 @@ def _bridged(values: np.ndarray, known: np.ndarray, otherwise: float) -> np.ndar
     return np.stack([np.interp(every, every[known], column[known]) for column in values.T], 1)
 
 
-def _to_poses(rotations: np.ndarray) -> np.ndarray:
-    """From (F, 24, 3, 3) in the world."""
-    turns = rotations[:, PARENTS].swapaxes(2, 3) @ rotations
-    turns[:, JOINT["pelvis"]] = rotations[:, JOINT["pelvis"]]
-    return to_rotvecs(turns)
-
-
 def scene_motion(
     joints: list[Any],
     shoes: list[Any],
@@ -125,7 +119,7 @@ def scene_motion(
         motion = read_motion(Path(str(path)))
     else:
         turns = Rotation.from_quat(np.reshape(take["turns"], (-1, 4))[:, [1, 2, 3, 0]]).as_matrix() @ UPRIGHT
-        poses = _to_poses(turns.reshape(-1, 24, 3, 3))
+        poses = to_poses(turns.reshape(-1, 24, 3, 3))
         motion = Motion(poses, np.array(take["joints"]), np.arange(len(poses)), take["fps"])
     progress("Fitting the motion to the character", 0.5)
     poses, pelvis = retarget(motion, np.array(joints) @ UPRIGHT, np.reshape(shoes, (-1, 3)) @ UPRIGHT)

@@ -1,0 +1,56 @@
+"""The body as a trunk and eight halves of limbs, and which of them each patch of a surface belongs to."""
+
+import numpy as np
+from scipy import sparse
+
+from bodycast.body.kinematics import JOINT, PARENTS
+from bodycast.rigging.patches import Patches
+
+ROOTS = np.array(
+    [JOINT[f"{side}_{name}"] for name in ("elbow", "shoulder", "knee", "hip") for side in ("left", "right")]
+    + [JOINT["pelvis"]]
+)
+"""The joint at which each part begins, the thinnest first."""
+TRUNK = len(ROOTS) - 1
+_LINE = np.eye(len(PARENTS), dtype=bool)
+for _joint, _parent in list(enumerate(PARENTS))[1:]:
+    _LINE[_joint] |= _LINE[_parent]
+PART_OF_JOINT = _LINE[:, ROOTS].argmax(1)
+BEYOND = _LINE[ROOTS][:, ROOTS].T
+"""(parts, parts): whether the second is the first or hangs from it."""
+ARMS = np.arange(len(ROOTS)) < 4
+JOINT_REACH = 0.16
+"""How far from its joint the border of a part may be."""
+_SURE = 0.03
+"""The difference in unlikeness at which a patch is fairly sure of its part."""
+_BORDER_COSTS = np.where(ARMS, 0.1, 0.03)
+"""The width of a strip of sure patches that a border elsewhere is worth."""
+
+
+def divide(patches: Patches, gaps: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    """The part of each patch, given (N, parts) how unlike each it is.
+
+    Nearness alone gives the cloth under a hand to the hand. A minimum cut does not pay for such an island.
+    """
+    parts = np.full(patches.count, TRUNK)
+    for part in reversed(range(TRUNK)):
+        free = parts == PART_OF_JOINT[PARENTS[ROOTS[part]]]
+        rivals = ~BEYOND[part] & BEYOND[PART_OF_JOINT[PARENTS[ROOTS[part]]]]
+        liking = np.tanh((gaps[:, rivals].min(1) - gaps[:, BEYOND[part]].min(1)) / _SURE)
+        away = np.linalg.norm(patches.points[patches.pairs[0]] - joints[ROOTS[part]], axis=1) / JOINT_REACH
+        costs = _BORDER_COSTS[part] * patches.borders * (away**2).clip(0.1, 1) * free[patches.pairs].all(0)
+        parts[_minimum_cut(patches.pairs, costs, liking * patches.areas * free)] = part
+    return parts
+
+
+def _minimum_cut(pairs: np.ndarray, costs: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """The nodes whose gains, less the costs of the (2, E) pairs that they split, add up to the most."""
+    nodes = np.arange(count := len(gains))
+    source, sink = count, count + 1
+    tails = np.r_[pairs[0], pairs[1], np.where(gains > 0, source, nodes)]
+    heads = np.r_[pairs[1], pairs[0], np.where(gains > 0, nodes, sink)]
+    amounts = (1e5 * np.r_[costs, costs, np.abs(gains)]).round().astype(np.int32)
+    ends = tails[amounts > 0].astype(np.int32), heads[amounts > 0].astype(np.int32)
+    capacities = sparse.csr_array((amounts[amounts > 0], ends), (count + 2, count + 2))
+    spare = capacities - sparse.csgraph.maximum_flow(capacities, source, sink).flow
+    return sparse.csgraph.breadth_first_order(spare > 0, source, return_predecessors=False)[1:]
