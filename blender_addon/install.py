@@ -22,13 +22,15 @@ _POLL_SECONDS = 0.2
 _SIZES = ("Downloads about 0.7 GB",) + (() if sys.platform == "darwin" else ("(3.5 GB with an NVIDIA card)",))
 
 
+class _FolderBrowser:
+    directory: StringProperty(name="Folder", subtype="DIR_PATH", options=PATH_FLAGS | {"HIDDEN"})
+    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
+
+
 class _InstallerOperator(JobOperator):
     """It takes minutes, so Esc, loading a file and closing the preferences all leave it running."""
 
     bl_options = set()  # noqa: RUF012
-
-    directory: StringProperty(name="Folder", subtype="DIR_PATH", options=PATH_FLAGS | {"HIDDEN"})
-    filter_folder: BoolProperty(default=True, options={"HIDDEN"})
 
     def follow(self, context: bpy.types.Context) -> Outcome:
         status.timer = partial(_tick, self._job, self.finish)
@@ -41,7 +43,7 @@ class _InstallerOperator(JobOperator):
         return Job(installer, name, {"home": str(home(context)), **arguments})
 
 
-class BODYCAST_OT_install_backend(_InstallerOperator):
+class BODYCAST_OT_install_backend(_FolderBrowser, _InstallerOperator):
     """Set up the networks and what they need, apart from Blender's own Python"""
 
     bl_idname = "bodycast.install_backend"
@@ -81,7 +83,7 @@ class BODYCAST_OT_install_backend(_InstallerOperator):
         return [("INFO", text)]
 
 
-class BODYCAST_OT_save_backend(_InstallerOperator):
+class BODYCAST_OT_save_backend(_FolderBrowser, _InstallerOperator):
     """Fill a folder with the packages and models, to install from on a computer without the network"""
 
     bl_idname = "bodycast.save_backend"

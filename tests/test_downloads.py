@@ -4,6 +4,7 @@ import shutil
 import socket
 import threading
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -30,6 +31,11 @@ def server(real, tmp_path, monkeypatch):
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_request(self, *_):
             requests.append(self.path)
+
+        def end_headers(self):
+            self.send_header("X-Repo-Commit", HUB_MODELS[DINO].revision)
+            self.send_header("ETag", '"only"')
+            super().end_headers()
 
     with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=root)) as httpd:
         url = f"http://127.0.0.1:{httpd.server_port}"
@@ -70,6 +76,20 @@ def test_a_damaged_download_is_not_kept(server, tmp_path):
     with pytest.raises(BodycastError, match="arrived damaged"):
         blazepose_folder()
     assert not list(tmp_path.glob("assets/**/*.tflite"))
+
+
+def test_a_hub_file_of_the_right_size_is_checked_by_its_content(real, server, tmp_path, monkeypatch):
+    model, good = HUB_MODELS[DINO], (real.dino / "config.json").read_bytes()
+    monkeypatch.setitem(HUB_MODELS, DINO, replace(model, files={"config.json": model.files["config.json"]}))
+    served = server.root / DINO / model.revision / "config.json"
+    served.parent.mkdir(parents=True)
+    served.write_bytes(good[::-1])
+    with pytest.raises(BodycastError, match=r"config\.json arrived damaged"):
+        hub_folder(DINO)
+    assert not list(tmp_path.glob("hub/models*/blobs/*")) and not list(tmp_path.glob("hub/**/config.json"))
+    served.write_bytes(good)
+    (hub_folder(DINO) / "config.json").write_bytes(good[::-1])
+    assert (hub_folder(DINO, thorough=True) / "config.json").read_bytes() == good
 
 
 @pytest.mark.parametrize("fetch", [blazepose_folder, functools.partial(hub_folder, DINO)])

@@ -4,9 +4,12 @@ import sys
 from contextlib import ExitStack
 from importlib.metadata import version
 
+import numpy as np
 import pytest
 
 from bodycast.demo import PHOTO
+from bodycast.mesh import Mesh, Texture
+from bodycast.worker import flatten
 
 NOISY_JOB = """
 import logging, os, sys
@@ -77,6 +80,12 @@ def test_libraries_cannot_reach_the_streams(start):
         {"event": "result", "path": "out.npz"},
     ]
     assert worker.communicate(timeout=10) == ("", "from Python\nfrom native code")
+
+
+def test_the_parts_of_a_result_are_named_after_it():
+    texture = Texture(np.zeros((1, 3, 2)), np.zeros((2, 2, 3)))
+    mesh = Mesh(np.zeros((3, 3)), np.zeros((1, 3)), np.zeros((3, 3)), texture)
+    assert list(flatten(mesh)) == ["vertices", "faces", "colors", "texture_uv", "texture_color"]
 
 
 def test_closing_its_input_ends_a_job_half_way(start, tmp_path):

@@ -115,7 +115,7 @@ def _run(line: bytes, send: Send) -> str:
 
 def flatten(result: object, prefix: str = "") -> dict[str, Any]:
     """The arrays of a dataclass or a dictionary, named as in the `.npz` file."""
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, value in (result if isinstance(result, dict) else vars(result)).items():
         if is_dataclass(value):
             arrays |= flatten(value, f"{prefix}{name}_")

@@ -9,7 +9,7 @@ import sqlite3
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -146,9 +146,10 @@ def _tidy(home: Path) -> None:
 
 def _serve(steps: Steps, request: dict[str, Any]) -> None:
     home = Path(request["arguments"].pop("home"))
+    job: Callable[..., None] = save if request["job"] == "save" else install
     try:
         with _alone_in(home, steps):
-            {"install": install, "save": save}[request["job"]](steps, home, **request["arguments"])
+            job(steps, home, **request["arguments"])
         send("result")
     except Failure as error:
         send("error", message=str(error))

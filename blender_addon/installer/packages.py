@@ -137,7 +137,7 @@ class _Listener:
     def _report(self) -> None:
         """Pip learns the total only at the end, so the bar slows down as it goes."""
         fetched = sum(self._bytes.values())
-        stage = f"{size_text(fetched)}: {self._name}" if fetched else f"Fetching {self._name}"
+        stage = f"Downloaded {size_text(fetched)} ({self._name})" if fetched else f"Fetching {self._name}"
         progress(stage, 0.03 + (_DOWNLOADED - 0.03) * fetched / (fetched + 3e8))
 
     def _count(self, total: int) -> None:

@@ -1,13 +1,21 @@
 """Bad settings, bad input and interrupted jobs. `conftest.py` checks that none leaves files behind."""
 
+import os
+import resource
+import select
+import subprocess
 import sys
 import time
 import venv
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from bodycast.demo import PHOTO
+
+ONE_STILL = {"directory": str(PHOTO.parent), "files": [{"name": PHOTO.name}]}
+"""The quickest real job."""
 
 
 @pytest.fixture
@@ -28,9 +36,9 @@ def failure(bpy, addon):
 
 
 @pytest.fixture
-def running_job(addon):
+def running_job(bpy, addon):
     """A job as the modal operator leaves it between two events; the bpy module has no event loop."""
-    backend = addon.backend.Backend(sys.executable, online=True)
+    backend = addon.operators.open_backend(bpy.context)
     job = addon.status.job = addon.job.Job(backend, "reconstruct", {"photo": str(PHOTO)})
     deadline = time.monotonic() + 60
     while job.stage != "Loading the models":
@@ -42,14 +50,24 @@ def running_job(addon):
 def test_a_wrong_backend_python_is_explained(bpy, addon, failure, tmp_path):
     venv.create(tmp_path / "empty", symlinks=True)
     for python, explanation in [
-        ("", "Set Backend Python"),
+        ("", "The backend is not installed yet: click Install Backend."),
         (tmp_path / "missing", f"There is no Python program at {tmp_path / 'missing'}"),
         (tmp_path / "empty", "There is no Python program at"),
         (tmp_path / "empty/pyvenv.cfg", "Cannot start the backend's Python"),
         (tmp_path / "empty/bin/python", f"Bodycast is not installed in {tmp_path / 'empty/bin/python'}"),
     ]:
-        addon.settings.preferences(bpy.context).backend_python = str(python)
+        addon.preferences.preferences(bpy.context).backend_python = str(python)
         assert failure().startswith(explanation)
+        assert addon.status.unusable
+    assert "No module named 'bodycast'" in addon.status.log
+
+
+@pytest.mark.any_blender
+def test_a_backend_of_another_version_is_refused(bpy, addon, failure, monkeypatch):
+    ours = addon.job.bundled_version()
+    monkeypatch.setattr(addon.job, "bundled_version", lambda: "9.9.9")
+    assert failure().startswith(f"This add-on is version 9.9.9, but Backend Python has {ours}. Click Install")
+    assert addon.status.unusable and addon.status.backend.process.returncode is not None
 
 
 def test_options_reach_the_backend_and_its_refusals_come_back(bpy, failure, tmp_path):
@@ -78,11 +96,87 @@ def test_nothing_is_downloaded_without_online_access(bpy, failure, tmp_path, mon
     assert not list(tmp_path.iterdir())
 
 
-def test_a_killed_backend_is_reported(addon, running_job):
+@pytest.mark.any_blender
+def test_a_killed_backend_is_reported_and_replaced(bpy, addon, failure, running_job):
     running_job.backend.process.kill()
-    with pytest.raises(addon.backend.BackendError, match="stopped unexpectedly"):
-        running_job.poll(wait=True)
-    addon.status.reset()
+    ((level, message),) = addon.operators.advance(bpy.context, running_job, None, wait=True)
+    assert level == "ERROR" and "stopped unexpectedly" in message and message in addon.status.log
+    assert not running_job.backend.folder.exists()
+    assert failure(person=0).startswith("People are numbered from 1")
+
+
+@pytest.mark.any_blender
+def test_the_backend_stays_until_it_is_idle_or_a_setting_changes(bpy, addon, failure, monkeypatch):
+    failure(person=0)
+    first = addon.status.backend
+    bpy.ops.wm.read_homefile()
+    failure(person=0)
+    assert addon.status.backend is first and first.process.poll() is None
+
+    monkeypatch.setattr(addon.backend, "IDLE_SECONDS", 0.5)
+    bpy.context.preferences.system.use_online_access = False
+    failure(person=0)
+    assert first.process.returncode is not None
+    assert addon.status.backend.receive(wait=True) == {"event": "exit"}
+    assert not addon.status.backend.folder.exists()
+    assert failure(person=0).startswith("People are numbered from 1")
+
+
+@pytest.mark.any_blender
+def test_a_full_disk_spoils_neither_the_scene_nor_the_next_job(bpy, addon):
+    bpy.ops.bodycast.fit(**ONE_STILL)
+    before, backend = set(bpy.data.objects.keys()), addon.status.backend
+    resource.prlimit(backend.process.pid, resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))
+    with pytest.raises(RuntimeError, match=r"Cannot write .*: File too large"):
+        bpy.ops.bodycast.fit(**ONE_STILL)
+    assert set(bpy.data.objects.keys()) == before and not list(backend.folder.glob("*.npz"))
+    resource.prlimit(backend.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    bpy.ops.bodycast.fit(**ONE_STILL)
+    assert len(bpy.data.armatures) == 2 and addon.status.backend is backend
+
+
+def test_undo_during_a_job_takes_back_only_the_users_step(bpy, addon, monkeypatch):
+    def undo_first(job, wait):
+        bpy.ops.ed.undo()
+        return poll(job, wait)
+
+    poll = addon.job.Job.poll
+    monkeypatch.setattr(addon.job.Job, "poll", undo_first)
+    bpy.ops.ed.undo_push()
+    bpy.ops.mesh.primitive_monkey_add()
+    bpy.ops.ed.undo_push()
+    bpy.ops.bodycast.fit(**ONE_STILL)
+    assert "Cube" in bpy.context.scene.objects and "Suzanne" not in bpy.data.objects
+    assert bpy.context.active_object.type == "ARMATURE"
+
+
+ANOTHER_BLENDER = """
+import os, sys, bpy
+module = "bl_ext.user_default.bodycast"
+bpy.ops.preferences.addon_enable(module=module)
+bpy.context.preferences.addons[module].preferences.backend_python = sys.executable
+addon = sys.modules[module]
+job = addon.job.Job(addon.operators.open_backend(bpy.context), "reconstruct", {"photo": sys.argv[1]})
+while job.backend.receive(wait=True).get("stage") != "Loading the models":
+    pass
+print("WORKER", job.backend.process.pid, job.backend.folder, flush=True)
+input()
+"""
+
+
+@pytest.mark.any_blender
+def test_another_blender_that_dies_takes_only_its_own_backend_along(bpy, addon):
+    command = [sys.executable, "-c", ANOTHER_BLENDER, PHOTO]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as other:
+        _, pid, folder = next(line for line in other.stdout if line.startswith("WORKER")).split(maxsplit=2)
+        ours = addon.operators.open_backend(bpy.context)
+        job = addon.job.Job(ours, "fit", {"cameras": [str(PHOTO)]})
+        worker = os.pidfd_open(int(pid))
+        other.kill()
+    assert select.select([worker], [], [], 60)[0]
+    os.close(worker)
+    assert not Path(folder.strip()).exists()
+    assert job.poll(wait=True)
 
 
 @pytest.mark.parametrize("interruption", ["cancel", "load a file", "disable"])
