@@ -32,7 +32,7 @@ def movie(tmp_path):
     with av.open(path, "w") as container:
         options = {"preset": "ultrafast", "x265-params": "log-level=none:pools=none"}
         stream = container.add_stream("libx265", 30, options, pix_fmt="yuv420p10le")
-        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
         stream.set_display_rotation(-90)
         for rgb in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
