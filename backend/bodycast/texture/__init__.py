@@ -38,7 +38,7 @@ def painted(
     result = reduced(full, body, budget or len(faces))
     mesh = result.light
     working = reduced(mesh, body, _WORKING if len(mesh.faces) <= _WORKING else _WORKING * 2 // 3)
-    anatomy = dissect(working.light, body)
+    anatomy = dissect(working.light, body, sights[0])
     paint = mixed(anatomy, sights)
     texture = None
     if textured:

@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
-from bodycast.texture.surface import Surface, means, split
+from bodycast.photo.sight import Sight
+from bodycast.texture.surface import Surface, dot, means, ramp, split
 
 HEIGHT = 1.7
 _TURN = 0.05
@@ -35,8 +36,11 @@ _JOINTS = (
     *([f"{side}_{name}" for name in ("shoulder", "elbow", "wrist", "hand")] for side in _SIDES),
     *([f"{side}_{name}" for name in ("hip", "knee", "ankle", "foot")] for side in _SIDES),
 )
-MEMBERS = np.array([[name in names for name in JOINT] for names in _JOINTS], np.float32)
+_MEMBERS = np.array([[name in names for name in JOINT] for names in _JOINTS], np.float32)
 """(limbs, 24): 1 where the joint is the limb's."""
+_MOVERS = _MEMBERS.copy()
+_MOVERS[Limb.TRUNK] += _MEMBERS[Limb.LEFT_LEG :].sum(0)
+_MOVERS[Limb.LEFT_LEG :, JOINT["pelvis"]] = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,28 +74,62 @@ class Anatomy:
         return self.body.rest_joints * HEIGHT / self.body.height
 
 
-def dissect(surface: Surface, body: PosedBody) -> Anatomy:
+def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
     size = body.height / HEIGHT
+    nearest = _nearest(surface, body, sight)
+    weights = surface.blur(body.body.weights[nearest], 0.015 * size)
+    shares = weights @ _MEMBERS.T
+    # The trunk ends in a level ring at the crotch: the skin weights' V would show on the seat of the trousers.
+    height = _unposed(surface.vertices, weights, np.zeros(len(weights), int), body)[2][:, 1]
+    seat = (
+        shares[:, Limb.LEFT_LEG :]
+        * ramp(height * size - body.rest_joints[JOINT["left_hip"], 1], -0.1 * size, -0.07 * size)[:, None]
+    )
+    shares[:, Limb.TRUNK] += seat.sum(1)
+    shares[:, Limb.LEFT_LEG :] -= seat
+    labels = surface.without_islands(shares[surface.faces].sum(1).argmax(1), 0.001)
+
+    faces, sources, limbs = split(surface.faces, labels)
+    own, turns, rest = _unposed(surface.vertices[sources], weights[sources], limbs, body)
+    clearance = np.linalg.norm(surface.vertices - body.vertices[nearest], axis=1) / size
+    return Anatomy(
+        surface, body, faces, sources, limbs, own, turns, rest, surface.blur(clearance, 0.01 * size)[sources]
+    )
+
+
+def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
+    """(V,) the body's vertex under each of the surface's."""
+    size, weights = body.height / HEIGHT, body.body.weights
     # The surface is asked once in each small cell, and the body where it is not too finely divided.
     places = np.hstack([surface.vertices / size, _TURN * surface.soft_normals])
     cells = _cells(places, 0.02)
+    places = means(cells, places, cells.max() + 1)
     known = np.hstack([body.vertices / size, _TURN * vertex_normals(body.vertices, body.body.faces)])
     few = np.unique(_cells(known, 0.015), return_index=True)[1]
-    nearest = few[KDTree(known[few]).query(means(cells, places, cells.max() + 1), eps=0.2)[1]][cells]
-    weights = surface.blur(body.body.weights[nearest], 0.015 * size)
-    labels = surface.without_islands((weights @ MEMBERS.T)[surface.faces].sum(1).argmax(1), 0.001)
+    found = few[KDTree(known[few]).query(places, eps=0.2)[1]]
+    # Cloth that is far from everything hangs from the trunk or the legs, even if a hand is nearer.
+    # The body is surer across the photo than in depth.
+    arms = weights @ _MEMBERS[Limb.LEFT_ARM : Limb.LEFT_LEG].sum(0) > 0.5
+    gaps, rays = (places - known[found])[:, :3], sight.towards(size * places[:, :3])
+    away = np.linalg.norm(gaps - 0.7 * dot(gaps, rays)[:, None] * rays, axis=1)
+    hands = weights[:, JOINT["left_wrist"] :].sum(1)
+    loose, few = arms[found] & (away > 0.08 - 0.035 * hands[found]), few[~arms[few]]
+    found[loose] = few[KDTree(known[few]).query(places[loose], eps=0.2)[1]]
+    return found[cells]
 
-    faces, sources, limbs = split(surface.faces, labels)
-    own = weights[sources] * MEMBERS[limbs]
+
+def _unposed(
+    points: np.ndarray, weights: np.ndarray, limbs: np.ndarray, body: PosedBody
+) -> tuple[np.ndarray, ...]:
+    """The anatomy's `weights`, `turns` and `rest`. A hand on a hip does not move the hip."""
+    own = weights * _MOVERS[limbs]
     own[np.arange(len(own)), np.array([JOINT[names[0]] for names in _JOINTS])[limbs]] += 1e-4
     own /= own.sum(1, keepdims=True)
     rotations, joints = body.bones
     back = rotations.transpose(0, 2, 1)
     turns = (own @ back.reshape(-1, 9).astype(np.float32)).reshape(-1, 3, 3)
     shifts = own @ (body.rest_joints - np.einsum("jab,jb->ja", back, joints))
-    rest = (np.einsum("nab,nb->na", turns, surface.vertices[sources]) + shifts) / size
-    clearance = surface.blur(np.linalg.norm((places - known[nearest])[:, :3], axis=1), 0.01 * size)
-    return Anatomy(surface, body, faces, sources, limbs, own, turns, rest, clearance[sources])
+    return own, turns, (np.einsum("nab,nb->na", turns, points) + shifts) * (HEIGHT / body.height)
 
 
 def _cells(places: np.ndarray, width: float) -> np.ndarray:

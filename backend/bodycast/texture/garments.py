@@ -4,7 +4,7 @@ A tie, a print, a hand or the shirt in an open jacket is narrow, or in the middl
 So each row's cells vote, those at the sides loudest, and a material has to last for some rows to win.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,8 +15,6 @@ from bodycast.texture.surface import sums
 
 _KINDS, _SPREAD = 12, 9.0
 """How many materials are tried, and the difference in `looks` within which two are alike."""
-_CHANGE = 2.0
-"""What a change of material costs, in rows of unanimous votes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +48,16 @@ def looks(sleeve: Sleeve) -> np.ndarray:
     return near
 
 
-def elect(sleeve: Sleeve, voices: np.ndarray, both_sides: bool) -> Garments | None:
-    """`voices` weigh the cells' votes. A row without any continues its neighbours; None if all are so."""
+def elect(
+    sleeve: Sleeve, voices: np.ndarray, both_sides: bool = False, change: float = 2.5
+) -> Garments | None:
+    """None if next to nothing votes. A row without votes continues the one above.
+
+    Args:
+        voices: The weights of the cells' votes.
+        both_sides: Whether a material should show on the left and on the right.
+        change: What a change of material costs, in rows of unanimous votes.
+    """
     height, width = sleeve.trust.shape
     rows, columns = np.nonzero((sleeve.trust > 0.3) & (voices > 0))
     if len(rows) < 2 * _KINDS:
@@ -70,7 +76,9 @@ def elect(sleeve: Sleeve, voices: np.ndarray, both_sides: bool) -> Garments | No
     if both_sides:
         sides = (tally[..., :-1] + 0.01 * width * scores[:, None]) / (tally[..., -1:] + 0.01 * width)
         scores = 0.3 * scores + 0.7 * sides.min(1)
-    chosen = _path(scores)
+    chosen = _path(
+        1.25 * (1 - np.exp(-scores / 0.5)), change
+    )  # light and shade share a row: half of it is enough
     runs = np.cumsum(np.diff(chosen, prepend=chosen[0]) != 0)
 
     agreeing = weights * likeness[np.arange(len(rows)), chosen[rows]] + 1e-9
@@ -84,25 +92,60 @@ def elect(sleeve: Sleeve, voices: np.ndarray, both_sides: bool) -> Garments | No
     return Garments(colors, runs, typical, totals[:, 3] / width)
 
 
+def plain(sleeve: Sleeve, color: np.ndarray) -> Garments:
+    height = len(sleeve.trust)
+    return Garments(np.tile(color, (height, 1)), np.zeros(height, int), sleeve.trust > 1, np.zeros(height))
+
+
+def commonest(colors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(3,) among (N, 3) colours."""
+    some = _drawn(colors, weights)
+    likeness = alike(lab(some)[:, None], lab(some))
+    near = likeness[likeness.sum(1).argmax()]
+    return (near @ some / near.sum()).astype(np.float32)
+
+
+def harmonised(outfit: list[Garments]) -> list[Garments]:
+    """Evens out the light on rows that look like one material, so that a sleeve matches its jacket's back."""
+    colors, support = (
+        np.vstack([worn.colors for worn in outfit]),
+        np.hstack([worn.support for worn in outfit]),
+    )
+    # Light scales a colour, so tones are compared by their ratios.
+    logs = np.log(colors + 25)
+    tones = np.c_[logs.mean(1) / 0.25, (logs - logs.mean(1, keepdims=True)) / 0.05]
+    weights = alike(tones[:, None], tones[::3], 1.0) * support[::3]
+    even = (weights @ colors[::3] + 0.02 * colors) / (weights.sum(1, keepdims=True) + 0.02)
+    ends = np.cumsum([len(worn.colors) for worn in outfit])[:-1]
+    return [replace(worn, colors=each) for worn, each in zip(outfit, np.split(even, ends), strict=True)]
+
+
 def _kinds(found: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Typical looks, each as far as it can be from the others while many cells share it."""
-    some = np.searchsorted(np.cumsum(weights), (np.arange(300) + 0.5) / 300 * weights.sum())
-    likeness = alike(found[some, None], found[some], 0.7 * _SPREAD)
+    some = _drawn(found, weights)
+    likeness = alike(some[:, None], some, 0.7 * _SPREAD)
     left, kinds = np.ones(len(some)), []
     for _ in range(_KINDS):
         near = likeness[(left * (likeness @ left)).argmax()]
-        kinds.append(near @ found[some] / near.sum())
+        kinds.append(near @ some / near.sum())
         left *= 1 - near**0.5
     return np.array(kinds)
 
 
-def _path(scores: np.ndarray) -> np.ndarray:
+def _drawn(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """A few hundred of the values, each as often as its weight says."""
+    return values[
+        np.searchsorted(np.cumsum(weights, dtype=float), (np.arange(300) + 0.5) / 300 * weights.sum())
+    ]
+
+
+def _path(scores: np.ndarray, change: float) -> np.ndarray:
     """The kind for each row that gathers the most of the (rows, kinds) scores, less the changes."""
     best = np.empty_like(scores)
     total = np.zeros(scores.shape[1])
     for row, score in enumerate(scores):
-        best[row] = total = np.maximum(total, total.max() - _CHANGE) + score
+        best[row] = total = np.maximum(total, total.max() - change) + score
     path = [int(total.argmax())]
-    for total in best[-2::-1]:
-        path.append(path[-1] if total[path[-1]] > total.max() - _CHANGE + 1e-6 else int(total.argmax()))
+    for total in best[-2::-1]:  # going up, a change comes as soon as it costs nothing more
+        path.append(path[-1] if total[path[-1]] > total.max() - change + 1e-3 else int(total.argmax()))
     return np.array(path[::-1])

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from bodycast.body.kinematics import JOINT
 from bodycast.photo.sight import Sight
 from bodycast.raster import signed_areas
-from bodycast.texture.anatomy import HEIGHT, Anatomy
+from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
 from bodycast.texture.atlas import Atlas
+from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill
 from bodycast.texture.sleeves import CELL, joined, lay_out, sleeves_of
-from bodycast.texture.surface import sums
+from bodycast.texture.surface import averaging, means, ramp, sums
 from bodycast.texture.texels import SIDE, Texels
 from bodycast.texture.view import View, sample, view_of
 
@@ -31,16 +33,20 @@ class Paint:
     """(H, W, 3) uint8: the filled sleeves, one under another. It wraps round from right to left."""
     places: np.ndarray
     """(N, 2) columns and rows there of the anatomy's vertices."""
+    thin: np.ndarray
+    """(N,), as in `View.look`."""
+    shifts: np.ndarray
+    """(N, 3) added to the sheet's colours, so that limbs meet without a step."""
 
     def at(self, faces: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """(N, 3) uint8 for points in these faces, with (N, 3) barycentric coordinates."""
         corners = self._corners(self.places[self.anatomy.faces[:, 0], 0])
         found = np.einsum("nk,nkc->nc", shares.astype(np.float32), corners[faces])
-        colors = sample(self.sheet, found[:, 6:], border=cv2.BORDER_WRAP).astype(np.float32)
+        colors = sample(self.sheet, found[:, 6:8], border=cv2.BORDER_WRAP) + found[:, 9:]
         for view in self.views[::-1]:
-            pixels, trust = view.look(found[:, :3], found[:, 3:6])
+            pixels, trust = view.look(found[:, :3], found[:, 3:6], found[:, 8])
             colors += trust[:, None] * (sample(view.sight.rgb, pixels) - colors)
-        return colors.round().astype(np.uint8)
+        return colors.round().clip(0, 255).astype(np.uint8)
 
     def picture(self, atlas: Atlas, texels: Texels) -> np.ndarray:
         """The texture, with a texel or more for each pixel of the photos."""
@@ -50,15 +56,17 @@ class Paint:
             self._corners(np.arctan2(sines, cosines)[atlas.charts] * self.sheet.shape[1] / (2 * np.pi))
         )
         layers = [
-            (view.sight.rgb, *map(texels.picture, view.look(found[:, :3], found[:, 3:6])))
+            (view.sight.rgb, *map(texels.picture, view.look(found[:, :3], found[:, 3:6], found[:, 8])))
             for view in self.views
         ]
-        guessed, zoom = texels.picture(found[:, 6:]), self._zoom(atlas)
+        guessed, zoom = texels.picture(found[:, 6:8]), self._zoom(atlas)
+        shifts = texels.picture(found[:, 9:].round().astype(np.int16))
         picture = np.empty((SIDE * zoom, SIDE * zoom, 3), np.uint8)
         for top in range(0, SIDE, _BAND):
             band = cv2.remap(
                 self.sheet, _band(guessed, top, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
             )
+            band = cv2.add(band, _band(shifts, top, zoom), dtype=cv2.CV_8U)
             for photo, pixels, trust in layers[::-1]:
                 seen = cv2.remap(
                     photo, _band(pixels, top, zoom), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
@@ -73,7 +81,10 @@ class Paint:
         surface, places, width = self.anatomy.surface, self.places[self.anatomy.faces], self.sheet.shape[1]
         places[..., 0] -= np.round((places[:, :1, 0] - near[:, None]) / width) * width
         places[..., 0] -= np.round((places[..., 0] - places[:, :1, 0]) / width) * width
-        return np.dstack([surface.corners, surface.soft_normals[surface.faces], places]).astype(np.float32)
+        rest = np.c_[self.thin, self.shifts][self.anatomy.faces]
+        return np.dstack([surface.corners, surface.soft_normals[surface.faces], places, rest]).astype(
+            np.float32
+        )
 
     def _zoom(self, atlas: Atlas) -> int:
         """The least power of two by which `SIDE` keeps the photos' pixels, in all but the odd crushed face."""
@@ -90,18 +101,53 @@ class Paint:
 def _band(values: np.ndarray, top: int, zoom: int) -> np.ndarray:
     """Some rows of `values`, enlarged."""
     start = max(top - 1, 0)
-    large = cv2.resize(np.asarray(values[start : top + _BAND + 1], np.float32), None, None, zoom, zoom)
+    large = cv2.resize(values[start : top + _BAND + 1], None, None, zoom, zoom)
     return large[(top - start) * zoom :][: _BAND * zoom]
 
 
 def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
     size = anatomy.body.height / HEIGHT
     views = [view_of(sight, anatomy.surface, size) for sight in sights]
+    framed = np.any([_holds(sight, anatomy.body.bones[1]) for sight in sights], axis=0)
     layout = lay_out(anatomy)
     zoom = min(int(np.ceil(CELL * size * max(view.density for view in views))), _FINEST)
     seen = [sleeves_of(anatomy, layout, view, zoom) for view in views]
-    pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints)
+    for number in range(1, len(views)):
+        views[number] = views[number].recoloured(gains(seen[0], seen[number]))
+        seen[number] = sleeves_of(anatomy, layout, views[number], zoom)
+    pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints, framed)
     sheet = np.vstack([cv2.resize(each, (_GIRTH * zoom, len(each))) for each in pictures])
     tops = np.cumsum([0, *map(len, pictures)])[anatomy.limbs]
-    turns, rows = layout.places.T
-    return Paint(anatomy, views, sheet, np.c_[turns * _GIRTH * zoom, (rows + 0.5) * zoom + tops] - 0.5)
+    turns, rows, _ = layout.places.T
+    places = np.c_[turns * _GIRTH * zoom, (rows + 0.5) * zoom + tops] - 0.5
+    # A hand, a bag or a brim looks much the same from behind. A second photo knows better.
+    thin = 0.07 * anatomy.weights[:, JOINT["left_wrist"] :].sum(1) + 0.16 * ramp(
+        anatomy.clearance, 0.045, 0.1
+    )
+    return Paint(
+        anatomy, views, sheet, places, thin * size * (len(views) == 1), _shifts(anatomy, sheet, places, zoom)
+    )
+
+
+def _holds(sight: Sight, points: np.ndarray) -> np.ndarray:
+    pixels = sight.project(points)[:, :2]
+    return ((pixels >= 0) & (pixels < sight.mask.shape[::-1])).all(1)
+
+
+def _shifts(anatomy: Anatomy, sheet: np.ndarray, places: np.ndarray, zoom: int) -> np.ndarray:
+    """Spreads the step between two limbs' colours: far if it is only light, else just enough to soften it."""
+    small = cv2.resize(sheet, None, None, 1 / zoom, 1 / zoom, cv2.INTER_AREA)
+    colors = sample(cv2.blur(small, (3, 3)), (places + 0.5) / zoom - 0.5, border=cv2.BORDER_WRAP)
+    sources = anatomy.sources
+    cut = (np.bincount(sources)[sources] > 1)[:, None]
+    steps = means(sources, colors, sources.max() + 1)[sources] - colors
+    slight = steps * ramp(np.abs(steps).max(1, keepdims=True), 35, 15)
+    mean = averaging(anatomy.faces)
+    shifts = np.zeros_like(steps)
+    for values, reach in (slight, 0.03), (steps - slight, 0.007):
+        spread = np.hstack([values * cut, cut]).astype(np.float32)
+        for _ in range(anatomy.surface.steps(reach * anatomy.body.height / HEIGHT)):
+            spread = mean @ spread
+        near = spread[:, 3:] / (np.median(spread[cut[:, 0], 3]) if cut.any() else 1)
+        shifts += spread[:, :3] / (spread[:, 3:] + 1e-9) * near.clip(0, 1)
+    return shifts

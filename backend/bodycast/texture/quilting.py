@@ -20,9 +20,9 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
     height, width = known.shape
     zoom = len(fine) // height
     canvas = cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA)
-    quality = sliding_window_view(cv2.blur(usable, (_PATCH, _PATCH), anchor=(0, 0)), (_PATCH, _PATCH))[
-        ..., 0, 0
-    ]
+    quality = _in_patches(usable)
+    energy = np.log(_in_patches(np.square(canvas).sum(2)) / (_in_patches(np.float32(usable > 0)) + 0.05) + 10)
+    wear = np.zeros_like(quality)
     windows = sliding_window_view(canvas.copy(), (_PATCH, _PATCH), (0, 1))
     bands = sliding_window_view(materials, _PATCH, 0)
     settled = (known & (usable > 0)).astype(np.float32)
@@ -37,13 +37,14 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
         band = slice(top, top + _PATCH)
         strange = np.sqrt(np.square(bands - bands[top]).mean((1, 2))) / 25
         costs = (strange + 0.003 * np.abs(np.arange(len(bands)) - top))[:, None] + 2 * (1 - quality)
-        costs = (costs + 0.15 * random.random(costs.shape)).ravel()
+        # Neither a stray detail nor a blank: a little calmer than is usual for such rows.
+        plausible = energy[costs <= np.partition(costs, costs.size // 25, None)[costs.size // 25] + 0.1]
+        costs = costs + 0.3 * np.abs(energy - np.quantile(plausible, 0.35))
+        costs = (costs + 0.25 * random.random(costs.shape)).ravel()
         best = np.argpartition(costs, min(_CHOICES, len(costs) - 1))[:_CHOICES]
         rows, columns = np.unravel_index(best, quality.shape)
         patches = windows[rows, columns].reshape(len(best), 3, -1)
         flat, squares = patches.reshape(len(best), -1), np.square(patches).sum(1)
-        energy = squares.mean(1) + 4
-        costs = costs[best] + 0.25 * np.abs(np.log(energy / np.median(energy)))
         # From the edge of what is known, onwards.
         for left in np.roll(starts, -int(known[band, starts].sum(0).argmax())):
             across = np.arange(left, left + _PATCH) % width
@@ -56,8 +57,9 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
             own = np.square(have).sum(0) @ there
             sizes = squares @ there + own
             misfit = (sizes - 2 * flat @ (have * there).ravel()) / (sizes + 12 * there.sum() + 1)
-            pick = (misfit + costs + 0.1 * random.random(len(best))).argmin()
+            pick = (misfit + costs[best] + 2 * wear[rows, columns]).argmin()
             y, x = rows[pick], columns[pick]
+            wear[max(y - 3, 0) : y + 4, max(x - 3, 0) : x + 4] += 0.06
             canvas[band, across] = np.where(
                 known[band, across, None], canvas[band, across], windows[y, x].transpose(1, 2, 0)
             )
@@ -68,3 +70,8 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
     for values in total, weight:
         values[:, : _PATCH * zoom] += values[:, width * zoom :]
     return total[:, : width * zoom] / (weight[:, : width * zoom] + np.float32(1e-12))
+
+
+def _in_patches(values: np.ndarray) -> np.ndarray:
+    """The mean over the patch whose top left is each cell."""
+    return cv2.blur(values.astype(np.float32), (_PATCH, _PATCH), anchor=(0, 0))[: 1 - _PATCH, : 1 - _PATCH]

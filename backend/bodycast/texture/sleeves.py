@@ -5,13 +5,16 @@ Column 0 is the middle of the back, and the front is halfway. On arms and legs, 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist
 
+from bodycast.body.kinematics import JOINT
 from bodycast.raster import cover
-from bodycast.texture.anatomy import Anatomy, Limb
+from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
 from bodycast.texture.surface import sums
 from bodycast.texture.view import View
 
@@ -22,12 +25,13 @@ _X, _Y, _Z = np.eye(3)
 _AXES = np.array([(-_Y, _X, _Z)] * 2 + [(_X, _Y, _Z), (-_X, _Y, _Z), (-_Y, _X, _Z), (-_Y, -_X, _Z)])
 """In the T-pose: along each limb, outwards and forwards."""
 _MARGIN = 3
+_UPPER = Limb.HEAD, Limb.LEFT_ARM, Limb.RIGHT_ARM
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     places: np.ndarray
-    """(N, 2) for the anatomy's vertices: turns round the limb, and the row of its sleeve."""
+    """(N, 3) for the anatomy's vertices: turns round the limb, the row of its sleeve, and the radius."""
     positions: list[np.ndarray]
     """For each limb, how far along its axis in the T-pose each row is."""
 
@@ -38,14 +42,40 @@ class Sleeve:
 
     fine: np.ndarray
     """(zoom * rows, zoom * columns, 3) uint8."""
-    trust: np.ndarray
-    """(rows, columns)."""
-    facing: np.ndarray
-    """(rows, columns): the cosine of the angle to the best camera, whether or not it has a clear view."""
+    maps: np.ndarray
+    """(4, rows, columns): `trust`, `facing`, `radius` and `handled`."""
     positions: np.ndarray
     """(rows,), as in `Layout`."""
 
     @property
+    def trust(self) -> np.ndarray:
+        return self.maps[0]
+
+    @property
+    def facing(self) -> np.ndarray:
+        """The cosine of the angle to the camera, whether or not it has a clear view."""
+        return self.maps[1]
+
+    @property
+    def radius(self) -> np.ndarray:
+        return self.maps[2]
+
+    @property
+    def handled(self) -> np.ndarray:
+        """1 on the trunk and the legs where a hand or a forearm is near in the photo."""
+        return self.maps[3]
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.trust > 0.6
+
+    @property
+    def degrees(self) -> np.ndarray:
+        """(columns,) from the front, either way round."""
+        width = self.trust.shape[1]
+        return np.abs((np.arange(width) + 0.5) / width - 0.5) * 360
+
+    @cached_property
     def colors(self) -> np.ndarray:
         """(rows, columns, 3) float32."""
         return cv2.resize(self.fine, self.trust.shape[::-1], interpolation=cv2.INTER_AREA).astype(np.float32)
@@ -69,7 +99,7 @@ def lay_out(anatomy: Anatomy) -> Layout:
     weights = np.bincount(anatomy.faces.ravel(), surface.areas.repeat(3)) / (
         1 + (anatomy.clearance / 0.06) ** 4
     )
-    places, positions = np.zeros((len(local), 2), np.float32), []
+    places, positions = np.zeros((len(local), 3), np.float32), []
     for limb in Limb:
         own = np.isin(anatomy.limbs, (limb, twin_of(limb)))
         low, high = np.quantile(local[own, 0], (0, 1)) if own.any() else (0, 0)
@@ -85,7 +115,8 @@ def lay_out(anatomy: Anatomy) -> Layout:
         middles = [
             np.interp(rows, np.arange(len(totals)), totals[:, k] / (totals[:, 2] + 1e-30)) for k in (0, 1)
         ]
-        places[own] = np.c_[0.5 + np.arctan2(*(local[own, 1:].T - middles)) / (2 * np.pi), rows]
+        spokes = local[own, 1:].T - middles
+        places[own] = np.c_[0.5 + np.arctan2(*spokes) / (2 * np.pi), rows, np.hypot(*spokes)]
     return Layout(places, positions)
 
 
@@ -99,27 +130,38 @@ def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[
     values = np.hstack([surface.vertices, surface.soft_normals, facing[:, None]]).astype(np.float32)
     shrink = min(1.3 * zoom / CELL / view.density, 1)  # so that fine weave does not alias
     photo = cv2.resize(view.sight.rgb, None, None, shrink, shrink, cv2.INTER_AREA)
+    size, joints = anatomy.body.height / HEIGHT, anatomy.body.bones[1]
+    elbows, wrists, palms = (
+        joints[[JOINT[f"left_{name}"], JOINT[f"right_{name}"]]] for name in ("elbow", "wrist", "hand")
+    )
+    hands = view.sight.project(
+        np.vstack([*np.linspace(elbows, wrists, 5), palms, 1.7 * palms - 0.7 * wrists])
+    )[:, :2]
     sleeves = []
     for limb, positions in zip(Limb, layout.positions, strict=True):
         shape = len(positions), _GIRTHS[limb]
         own = np.flatnonzero((anatomy.face_limbs == limb) & (facing[surface.faces].max(1) > 0))
         corners = layout.places[anatomy.faces[own]]
         corners[..., 0] += 1 - np.round(corners[..., 0] - corners[:, :1, 0])
-        covered = cover(corners * (shape[1], 1) - (0.5, 0), (shape[0], 3 * shape[1]))
+        covered = cover(corners[..., :2] * (shape[1], 1) - (0.5, 0), (shape[0], 3 * shape[1]))
         found = covered.blend(values[surface.faces[own]])
         pixels, trust = view.look(found[:, :3], found[:, 3:6])
-        order = np.argsort(trust + 0.01 * found[:, 6])  # of several layers, the best is written last
+        handled = cdist(pixels, hands).min(1) < (0 if limb in _UPPER else 0.08 * size * view.density)
+        radii = covered.blend(corners[..., 2])
+        order = np.argsort((trust > 0.3) + radii)  # of several layers, the outermost is written last
         rows, columns = np.divmod(covered.pixels[order], 3 * shape[1])
-        maps = np.zeros((*shape, 4), np.float32)
-        maps[rows, columns % shape[1]] = np.c_[(pixels + 0.5) * shrink - 0.5, trust, found[:, 6]][order]
+        maps = np.zeros((*shape, 6), np.float32)
+        maps[rows, columns % shape[1]] = np.c_[
+            (pixels + 0.5) * shrink - 0.5, trust, found[:, 6], radii, handled
+        ][order]
         # Between cells that are far apart in the photo, enlarging would pass over other things.
         where = np.ascontiguousarray(maps[..., :2])
         jumps = cv2.morphologyEx(where, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2) / (shrink * view.density)
-        trust = maps[..., 2] * (jumps < 12 * CELL)
+        maps[..., 2] *= jumps < 12 * CELL
         fine = cv2.remap(
             photo, enlarged(where, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
-        sleeves.append(Sleeve(fine, trust, maps[..., 3], positions))
+        sleeves.append(Sleeve(fine, np.moveaxis(maps[..., 2:], 2, 0), positions))
     return sleeves
 
 
@@ -131,8 +173,7 @@ def overlaid(under: Sleeve, over: Sleeve, where: np.ndarray) -> Sleeve:
     fine = cv2.copyTo(
         over.fine, where.repeat(under.zoom, 0).repeat(under.zoom, 1).view(np.uint8), under.fine.copy()
     )
-    facing = np.where(where, over.facing, under.facing)
-    return Sleeve(fine, np.where(where, over.trust, under.trust), facing, under.positions)
+    return Sleeve(fine, np.where(where, over.maps, under.maps), under.positions)
 
 
 def joined(sleeves: Sequence[Sleeve]) -> Sleeve:
@@ -148,7 +189,9 @@ def mirrored(sleeves: Sequence[Sleeve], limb: Limb) -> Sleeve:
     own, twin = sleeves[limb], sleeves[twin_of(limb)]
     wanted = own.trust < 0.5
     if twin is own:
-        twin = Sleeve(cv2.flip(own.fine, 1), own.trust[:, ::-1], own.facing[:, ::-1], own.positions)
+        twin = Sleeve(cv2.flip(own.fine, 1), own.maps[..., ::-1], own.positions)
         wanted &= own.facing < 0.3  # what an arm hides is better guessed from its surroundings
+    if limb == Limb.HEAD and own.facing[:, own.degrees < 10].mean() > 0.25:
+        wanted &= own.degrees > 60  # short of a profile, a slightly wrong middle would double the nose
     wanted = cv2.morphologyEx((wanted & (twin.trust > 0.5)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))
     return overlaid(own, twin, wanted > 0)

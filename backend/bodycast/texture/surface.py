@@ -86,10 +86,14 @@ class Surface:
     def _averaging(self) -> sparse.csr_array:
         return averaging(self.faces)
 
+    def steps(self, reach: float) -> int:
+        """How many rounds of `averaging` spread a value about this far."""
+        return round(1.3 * reach**2 * len(self.faces) / self.areas.sum())
+
     def blur(self, values: np.ndarray, reach: float) -> np.ndarray:
         """(V, ...) values averaged along the surface, over about `reach`."""
         values = values.astype(np.float32)
-        for _ in range(round(1.3 * reach**2 * len(self.faces) / self.areas.sum())):
+        for _ in range(self.steps(reach)):
             values = self._averaging @ values
         return values
 

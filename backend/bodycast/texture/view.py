@@ -29,12 +29,23 @@ class View:
     density: float
     """The photo's pixels in a metre."""
 
-    def look(self, points: np.ndarray, normals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 2) places in the photo, and (N,) how far to believe the colours there."""
+    def look(
+        self, points: np.ndarray, normals: np.ndarray, thin: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 2) places in the photo, and (N,) how far to believe the colours there.
+
+        Where the solid is no thicker than the (N,) `thin`, its far side takes the near side's colour.
+        """
         seen = self.sight.project(points).astype(np.float32)
         cells = (seen[:, :2] + 0.5) * self.zoom - 0.5
-        clear = seen[:, 2] < sample(self.limit, cells, cv2.INTER_NEAREST)
-        return seen[:, :2], clear * sample(self.trust, cells) * ramp(self.facing(points, normals), 0.18, 0.42)
+        behind, facing = (
+            seen[:, 2] - sample(self.limit, cells, cv2.INTER_NEAREST),
+            self.facing(points, normals),
+        )
+        trust = (behind < 0) * ramp(facing, 0.18, 0.42)
+        if thin is not None:
+            trust = np.maximum(trust, ramp(-facing, 0.18, 0.42) * ramp(thin - behind.clip(0), 0.015, 0.035))
+        return seen[:, :2], trust * sample(self.trust, cells)
 
     def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
         return dot(normals, self.sight.towards(points)).astype(np.float32)
