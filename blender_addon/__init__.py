@@ -6,7 +6,7 @@ import bpy
 
 from . import install, motion
 from .fit import BODYCAST_OT_fit
-from .panel import BODYCAST_PT_panel, draw_imports
+from .panel import BODYCAST_PT_panel, draw_imports, draw_progress
 from .people import BODYCAST_OT_paint_mask, BODYCAST_OT_preview
 from .previewed import previewed
 from .reconstruct import BODYCAST_FH_photo, BODYCAST_OT_drop_photo, BODYCAST_OT_reconstruct
@@ -40,6 +40,7 @@ def register() -> None:
     bpy.types.WindowManager.bodycast = bpy.props.PointerProperty(type=BodycastOptions)
     bpy.types.WindowManager.bodycast_fit = bpy.props.PointerProperty(type=BodycastFitOptions)
     bpy.types.TOPBAR_MT_file_import.append(draw_imports)
+    bpy.types.VIEW3D_MT_editor_menus.append(draw_progress)
     bpy.app.handlers.load_pre.append(_leave_file)
 
 
@@ -49,6 +50,7 @@ def unregister() -> None:
     previewed.clear()
     bpy.app.handlers.load_pre.remove(_leave_file)
     bpy.types.TOPBAR_MT_file_import.remove(draw_imports)
+    bpy.types.VIEW3D_MT_editor_menus.remove(draw_progress)
     del bpy.types.WindowManager.bodycast, bpy.types.WindowManager.bodycast_fit
     for cls in reversed(_CLASSES):
         bpy.utils.unregister_class(cls)

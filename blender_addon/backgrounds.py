@@ -39,6 +39,9 @@ def show_footage(scene: bpy.types.Scene, camera: Any, view: Arrays) -> str | Non
         image: Any = bpy.data.images.load(str(view["files"]))
     except RuntimeError:
         return "Blender cannot read it"
+    if not image.size[0]:  # Such as HEIC.
+        bpy.data.images.remove(image)
+        return "Blender cannot show its format"
     image[_MARK] = True
     image.source = str(view["kinds"])
     background = camera.background_images.new()

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 # mypy: disable-error-code="union-attr"
-"""The Bodycast tab of the 3D viewport's sidebar, and the entries under File > Import."""
+"""The Bodycast tab of the 3D viewport's sidebar, and what else the add-on shows in Blender's window."""
 
 import textwrap
 from typing import Any
@@ -45,12 +45,25 @@ class BODYCAST_PT_panel(bpy.types.Panel):
         if not ready:
             return
         if body := _section(layout, "Photo", closed=False):
+            body.enabled = job is None
             _photo(context, body, manager.bodycast)
         if body := _section(layout, "Mesh", closed=True):
             draw_options(body.column(), manager.bodycast, MESH_FIELDS)
         if body := _section(layout, "Footage", closed=True):
             draw_options(body.column(), manager.bodycast_fit, FitOptions.__annotations__)
         draw_motion(layout, context)
+
+
+def draw_progress(header: Any, context: Any) -> None:
+    """For a job that a drop or the menu started while the panel is out of sight."""
+    if (job := status.job) is None:
+        return
+    tab = next(region for region in context.area.regions if region.type == "UI").active_panel_category
+    if not (context.space_data.show_region_ui and tab == "Bodycast"):
+        row = header.layout.row(align=True)
+        row.ui_units_x = 12
+        row.progress(factor=job.fraction, text=job.stage)
+        row.operator("bodycast.cancel", text="", icon="X")
 
 
 def draw_imports(menu: Any, context: Any) -> None:

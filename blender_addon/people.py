@@ -2,6 +2,7 @@
 # mypy: disable-error-code="arg-type, union-attr, attr-defined"
 """Preview and Paint Mask."""
 
+from functools import partial
 from typing import Any
 
 import bpy
@@ -52,13 +53,20 @@ class BODYCAST_OT_paint_mask(PhotoBrowser, PhotoOperator, SubjectOptions):
         options = context.window_manager.bodycast
         options.mask_in_blend, options.mask_image = True, image.name
         if self.options.is_invoke and not bpy.app.background:
-            _open_for_painting(context, image)
+            # Afterwards: an operator that opens a window gets no undo step.
+            bpy.app.timers.register(partial(_open_for_painting, image.name))
         return [("INFO", f"Paint {image.name} white on the person and black elsewhere, then reconstruct.")]
 
 
-def _open_for_painting(context: Any, image: bpy.types.Image) -> None:
-    bpy.ops.wm.window_new()
+def _open_for_painting(name: str) -> None:
+    context: Any = bpy.context
+    with context.temp_override(window=context.window_manager.windows[0]):
+        bpy.ops.wm.window_new()
     window = context.window_manager.windows[-1]
     area = window.screen.areas[0]
     area.type = "IMAGE_EDITOR"
-    area.spaces.active.image, area.spaces.active.ui_mode = image, "PAINT"
+    editor = area.spaces.active
+    editor.image, editor.ui_mode, editor.show_region_tool_header = bpy.data.images[name], "PAINT", True
+    canvas = next(region for region in area.regions if region.type == "WINDOW")
+    with context.temp_override(window=window, area=area, region=canvas):
+        bpy.ops.image.view_all(fit_view=True)

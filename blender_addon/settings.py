@@ -179,11 +179,11 @@ class FitOptions:
 def _photo_changed(options: Any, context: bpy.types.Context) -> None:
     """A mask, a back and a person's number belong to one photo."""
     subject = options.subject()
-    photo = subject["image"] or optional(subject["filepath"])
-    if photo and options.last_photo not in ("", photo):
+    photo = subject["image"] or optional(subject["filepath"]) or ""
+    if options.last_photo not in ("", photo):
         for name in "person", "mask", "mask_image", "mask_in_blend", "back", "back_image":
             options.property_unset(name)
-    options.last_photo = photo or options.last_photo
+    options.last_photo = photo
 
 
 class BodycastOptions(PhotoOptions, bpy.types.PropertyGroup):

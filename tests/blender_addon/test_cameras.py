@@ -172,3 +172,10 @@ def test_a_still_is_turned_as_its_exif_says(bpy, make_take, add_takes, tmp_path)
     assert background.image.source == "FILE"
     assert background.rotation == pytest.approx(1.5 * np.pi)
     assert not bpy.data.cameras["cam_02"].background_images
+
+
+def test_a_still_that_blender_cannot_decode_is_named(bpy, addon, tmp_path):
+    (tmp_path / "cam1.heic").write_bytes(b"\0\0\0\x18ftypheic" + bytes(64))
+    view = {"files": np.array(str(tmp_path / "cam1.heic")), "kinds": np.array("FILE")}
+    why = addon.backgrounds.show_footage(bpy.context.scene, bpy.data.cameras[0], view)
+    assert why == "Blender cannot show its format" and "cam1.heic" not in bpy.data.images

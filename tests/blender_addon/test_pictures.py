@@ -80,6 +80,7 @@ def test_mistakes_name_the_image(bpy, addon, phone_photo):
         ({"image": "Small", "filepath": "ada.jpg"}, "a file or an image as the photo, not both"),
         ({"filepath": str(phone_photo), "mask_image": "Small"}, 'The mask "Small" is 5x7'),
         ({"image": "Small", "back_image": "Gone"}, 'The back photo "Gone" is not'),
+        ({"image": "Small", "back_image": "Small", "mask_image": "Gone"}, 'The mask "Gone" is not'),
     ]:
         with pytest.raises(RuntimeError, match=sentence):
             bpy.ops.bodycast.reconstruct(**options)

@@ -47,7 +47,7 @@ def test_the_second_person_is_previewed_once_and_reconstructed(bpy, addon, reque
     assert addon.status.messages[-1] == ("INFO", "Found 2 people.")
     assert (options.photo_in_blend, options.image, options.person) == (True, "pair.png", 2)
     assert previewed.fields == options.subject()
-    assert tuple(previewed.icons["picture"].image_size) == (256, 219)
+    assert tuple(previewed.icons["picture"].image_size) == (256, 256)
     (tmp_path / "found.png").write_bytes(previewed.mask[1])
     found = read_mask(tmp_path / "found.png", (768, 896))
     assert found[:, 512:].mean() > 0.05 and not found[:, :512].any()
@@ -85,8 +85,9 @@ def test_a_mask_is_painted_over_its_photo_and_saved_in_the_file(bpy, addon, tmp_
 
     click(bpy, bpy.ops.bodycast.preview)
     assert addon.previewed.people == 0 and addon.previewed.mask is None
-    shown = np.reshape(addon.previewed.icons["picture"].image_pixels_float[:], (256, 171, 4))[::-1, :, :3]
-    assert shown[208, 23] * 255 == pytest.approx(photo[623:626, 68:71].mean((0, 1)), abs=4)
+    shown = np.reshape(addon.previewed.icons["picture"].image_pixels_float[:], (256, 234, 4))[::-1, :, :3]
+    added, erased = shown[222, 32] * 255, shown[50, 117] * 255
+    assert added == pytest.approx(photo[623, 71], abs=6) and erased[0] < 0.3 * 255 + 11
 
     image.pack()
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))

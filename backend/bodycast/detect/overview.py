@@ -25,7 +25,7 @@ _CHOSEN, _OTHER = (255, 160, 40), (255, 255, 255)
 @dataclass(frozen=True)
 class Overview:
     picture: np.ndarray
-    """(h, w, 3) uint8: the photo, small, with the people numbered and everything but the mask dimmed."""
+    """(h, w, 3) uint8: the people, numbered, with everything but the mask dimmed."""
     people: int
     """How many were found. Nobody is looked for when the mask is given."""
     mask: np.ndarray
@@ -93,15 +93,24 @@ def _paintable(rgb: np.ndarray, silhouette: np.ndarray) -> np.ndarray:
     return rgb[..., ::-1] // 4 + silhouette[..., None] * np.uint8(192)
 
 
+def _frame(levels: np.ndarray, middles: list[np.ndarray]) -> Box:
+    """A square around the mask and everybody, as far as the photo allows."""
+    left, top, width, height = cv2.boundingRect(levels)
+    points = np.array([(left, top), (left + width, top + height), *middles])
+    size = np.minimum(int(1.2 * np.ptp(points, axis=0).max()) + 1, whole := np.array(levels.shape[::-1]))
+    corner = np.clip((points.min(axis=0) + points.max(axis=0) - size) // 2, 0, whole - size)
+    return Box(*corner.astype(int).tolist(), *size.tolist())
+
+
 def _annotated(rgb: np.ndarray, levels: np.ndarray, middles: list[np.ndarray], person: int) -> np.ndarray:
-    whole = Box(0, 0, rgb.shape[1], rgb.shape[0])
-    size = whole.fitted(_SIDE)
-    small, cover = whole.cut(rgb, size), whole.cut(levels, size)[..., None] / 255
+    frame = _frame(levels, middles)
+    size = frame.fitted(_SIDE)
+    small, cover = frame.cut(rgb, size), frame.cut(levels, size)[..., None] / 255
     picture = (small * cover + (0.3 * small + (10, 20, 50)) * (1 - cover)).astype(np.uint8)
     edges, _ = cv2.findContours((cover > 0.5).astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)
     cv2.drawContours(picture, edges, -1, _CHOSEN, 1, cv2.LINE_AA)
     for number, middle in enumerate(middles, 1):
-        x, y = np.clip(whole.relative(middle) * size, 9, np.subtract(size, 10)).astype(int).tolist()
+        x, y = np.clip(frame.relative(middle) * size, 9, np.subtract(size, 10)).astype(int).tolist()
         cv2.circle(picture, (x, y), 9, _CHOSEN if number == person else _OTHER, -1, cv2.LINE_AA)
         font = cv2.FONT_HERSHEY_DUPLEX, 0.45
         (across, up), _ = cv2.getTextSize(str(number), *font, 1)
