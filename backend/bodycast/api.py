@@ -6,16 +6,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from bodycast.errors import BodycastError
+from bodycast.limits import MAX_CAMERAS, RESOLUTIONS
 from bodycast.mesh import Mesh
 from bodycast.progress import Progress, part_of, silent
 
 if TYPE_CHECKING:
+    import torch
+
     from bodycast.motion.take import Take
 
-RESOLUTIONS = 32, 1024
+FEWEST_FACES = 1000
 HEIGHTS = 0.3, 3.0
 RATES = 0.1, 2000
-MOST_CAMERAS, MOST_SMOOTHING = 64, 100
+MOST_SMOOTHING = 100
 
 
 def reconstruct(
@@ -36,7 +39,7 @@ def reconstruct(
     weights: str | Path | None = None,
     progress: Progress = silent,
 ) -> Mesh:
-    """The person in a photo as one closed, coloured solid. The models stay loaded for the next call.
+    """The person in a photo as one closed, textured solid. The models stay loaded for the next call.
 
     Args:
         output: A .glb, .obj, .ply or .stl file to write. It is replaced only on success.
@@ -45,7 +48,11 @@ def reconstruct(
         mask: A picture that is white on the person, used instead of looking for one.
         depth: Measured depth, the size of the photo: .npy or .exr in metres, or 16-bit PNG in millimetres.
         person: Which person, counting from the largest.
+        back: A second photo, of the same pose from behind, for the back's colour and shape.
         refine: Adapt the model to this photo first, so that the front follows it more closely.
+        rig: Bind the mesh to SMPL's skeleton. Of the files, only .glb holds a rig.
+        faces: The most triangles to keep. The detail of the rest goes into a normal map.
+        texture: Whether to make a UV map and a texture. The vertices have colours either way.
         device: A torch device. The default is CUDA, then MPS, then the CPU.
         weights: A folder that `bodycast-train` wrote.
         progress: Called with the current stage and the finished share.
@@ -60,6 +67,10 @@ def reconstruct(
         raise BodycastError("People are numbered from 1, largest first.")
     if mask is not None and person != 1:
         raise BodycastError("A mask already says who is meant, so a person cannot be chosen as well.")
+    if faces is not None and faces < FEWEST_FACES:
+        raise BodycastError(f"The face budget must be at least {FEWEST_FACES}.")
+    if rig and output is not None and Path(output).suffix.lower() != ".glb":
+        raise BodycastError(f"Cannot write a rig to {output}: only .glb holds one.")
 
     # Imports wait until they are needed, so that bad input is refused before torch has loaded.
     from bodycast.formats.meshes import check_mesh_path, write_mesh
@@ -68,24 +79,33 @@ def reconstruct(
     if output is not None:
         check_mesh_path(output)
     progress("Reading the photo", 0.0)
-    picture = read_photo(photo)
+    picture, behind = read_photo(photo), None if back is None else read_photo(back)
     shape = picture.rgb.shape[0], picture.rgb.shape[1]
-    silhouette = None if mask is None else read_mask(mask, shape)
+    given = None if mask is None else read_mask(mask, shape)
     measured = None if depth is None else read_depth(depth, shape)
 
     progress("Loading the models", 0.02)
-    from bodycast.devices import choose_device
-    from bodycast.photo.pipeline import warm_pipeline
+    from bodycast.detect.people import person_mask
+    from bodycast.devices import run_on, visiting
+    from bodycast.photo.pipeline import Finish, Shot, warm_pipeline
 
-    where = choose_device(device)
-    pipeline = warm_pipeline(None if weights is None else Path(weights), where, part_of(progress, 0.02, 0.15))
-    if silhouette is None:
-        from bodycast.detect.people import person_mask
+    def work(where: "torch.device") -> Mesh:
+        pipeline = warm_pipeline(None if weights is None else Path(weights), part_of(progress, 0.02, 0.15))
+        found = person_mask(picture, person, where, part_of(progress, 0.15, 0.3)) if given is None else given
+        front, rear = Shot(picture.rgb, found, picture.focal, measured), None
+        if behind is not None:
+            try:
+                rear = Shot(
+                    behind.rgb, person_mask(behind, 1, where, part_of(progress, 0.3, 0.4)), behind.focal
+                )
+            except BodycastError as error:
+                raise BodycastError(f"Cannot use {back} as the back: {error}") from error
+        with visiting(where, *pipeline.models):
+            return pipeline(front, rear, finish, part_of(progress, 0.4, 0.97))
 
-        silhouette = person_mask(picture, person, where, part_of(progress, 0.15, 0.45))
-    mesh = pipeline(
-        picture.rgb, silhouette, resolution, height, measured, part_of(progress, 0.45, 0.97), refine=refine
-    )
+    textured = texture and (output is None or Path(output).suffix.lower() in (".glb", ".obj"))
+    finish = Finish(resolution, height, refine, rig, faces, textured)
+    mesh = run_on(device, work)
     if output is not None:
         progress("Writing the mesh", 0.97)
         write_mesh(mesh, output)
@@ -139,8 +159,8 @@ def fit(
     """
     paths = [Path(path) for path in ([cameras] if isinstance(cameras, str | Path) else cameras)]
     _check_height(height)
-    if not 1 <= len(paths) <= MOST_CAMERAS:
-        raise BodycastError(f"A fit needs from 1 to {MOST_CAMERAS} cameras, not {len(paths)}.")
+    if not 1 <= len(paths) <= MAX_CAMERAS:
+        raise BodycastError(f"A fit needs from 1 to {MAX_CAMERAS} cameras, not {len(paths)}.")
     if people != "all" and not (isinstance(people, int) and people >= 1):
         raise BodycastError("People are numbered from 1, largest first.")
     if fps is not None and not RATES[0] <= fps <= RATES[1]:
@@ -153,10 +173,8 @@ def fit(
         raise BodycastError(f"The smoothing must be between 0 and {MOST_SMOOTHING}, not {smoothing}.")
 
     from bodycast.formats.bodies import read_body
-    from bodycast.formats.calibration import match_cameras, read_calibration, write_calibration
+    from bodycast.formats.calibration import camera_names, match_cameras, read_calibration, write_calibration
     from bodycast.formats.takes import check_take_path, write_take
-    from bodycast.motion.arranging import Shot
-    from bodycast.motion.capture import Wishes, capture
     from bodycast.motion.recording import Recording
     from bodycast.motion.weights import load_learned
 
@@ -179,8 +197,13 @@ def fit(
 
         choose_device(device)
 
+    from bodycast.motion.arranging import Shot
+    from bodycast.motion.capture import Wishes, capture
+
     seen, fitted = (0.8 if recording.footage else 0.3), (0.9 if overlay else 0.99)
-    views = recording.sightings(skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor)
+    views = recording.sightings(
+        skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor, frames
+    )
     films = recording.footage or repeat(None)
     shots = list(map(Shot, views, films, sizes, matched))
     wishes = Wishes(None if people == "all" else people, height, fps, frames, smoothing)
@@ -189,7 +212,9 @@ def fit(
         for take, path in zip(takes, take_paths(output, people, len(takes)), strict=True):
             write_take(take, path)
     if save_calibration is not None:
-        write_calibration(takes[0].cameras, save_calibration)
+        kept = {shot.view.path for shot in shots}
+        left_out = [name for name, path in zip(camera_names(paths), paths, strict=True) if path not in kept]
+        write_calibration(takes[0].cameras, save_calibration, left_out)
     if overlay is not None:
         from bodycast.motion.overlay import write_overlay
 

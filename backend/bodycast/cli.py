@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import signal
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,12 @@ def _parser() -> argparse.ArgumentParser:
     job.add_argument("--mask", type=Path, metavar="FILE", help="a picture that is white on the person")
     job.add_argument("--depth", type=Path, metavar="FILE", help=".npy or .exr in metres, or 16-bit PNG in mm")
     job.add_argument("--person", type=int, default=1, metavar="K", help="who, from the largest (default: 1)")
+    job.add_argument("--back", type=Path, metavar="PHOTO", help="the same pose from behind")
+    job.add_argument("--rig", action="store_true", help="bind the mesh to the SMPL skeleton; needs .glb")
+    job.add_argument("--faces", type=int, metavar="N", help="the most triangles to keep (default: all)")
+    job.add_argument(
+        "--no-texture", dest="texture", action="store_false", help="colour the vertices, with no UV map"
+    )
     job.add_argument("--refine", action="store_true", help="adapt the model to the photo; takes longer")
     job.add_argument("--weights", type=Path, metavar="DIR", help="a folder that bodycast-train wrote")
     for command in demo, job:
@@ -125,10 +132,10 @@ def output_paths(photos: Sequence[Path], output: str, suffix: str) -> list[Path]
 
 def _reconstruct(args: argparse.Namespace) -> int:
     """A photo that fails does not stop the others."""
-    if len(args.photos) > 1 and (args.mask or args.depth):
-        raise BodycastError("--mask and --depth belong to one photo, so give only one.")
-    names = "height", "resolution", "mask", "depth", "person", "refine", "device", "weights"
-    options = {name: getattr(args, name) for name in names}
+    if len(args.photos) > 1 and (args.mask or args.depth or args.back):
+        raise BodycastError("--mask, --depth and --back belong to one photo, so give only one.")
+    others = "command", "photos", "output", "format"
+    options = {name: value for name, value in vars(args).items() if name not in others}
     status = 0
     for photo, output in zip(args.photos, output_paths(args.photos, args.output, args.format), strict=True):
         try:
@@ -164,6 +171,7 @@ def _fit(args: argparse.Namespace) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     logging.basicConfig(format="bodycast: %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that half-written files are removed
     try:
         if args.command == "reconstruct":
             return _reconstruct(args)

@@ -1,4 +1,4 @@
-"""The first thing to run: a bundled picture becomes a mesh, and three phone clips an animation."""
+"""The first thing to run: a bundled picture becomes a rigged character, and three phone clips an animation."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ CLIPS = [PHOTO.with_name(f"demo_{name}.mp4") for name in ("front", "left", "righ
 def demo(folder: Path, device: str | None, progress: Progress) -> list[Path]:
     """Returns the files that it wrote."""
     mesh_path, preview_path = folder / "person.glb", folder / "preview.png"
-    mesh = reconstruct(PHOTO, mesh_path, device=device, progress=part_of(progress, 0.0, 0.5))
+    mesh = reconstruct(PHOTO, mesh_path, rig=True, device=device, progress=part_of(progress, 0.0, 0.5))
     with replacing(preview_path) as scratch:
         Image.fromarray(sheet(read_photo(PHOTO).rgb, mesh)).save(scratch)
     take_path, overlay_path = folder / "motion.glb", folder / "motion.mp4"

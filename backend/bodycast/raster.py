@@ -51,3 +51,10 @@ def cover(corners: np.ndarray, shape: tuple[int, int]) -> Coverage:
     faces, second, third = faces[kept], second[kept], third[kept]
     pixels = (low[faces, 1] + rows[kept]) * shape[1] + low[faces, 0] + columns[kept]
     return Coverage(pixels, faces, np.column_stack([1 - second - third, second, third]).astype(np.float32))
+
+
+def paint(picture: np.ndarray, corners: np.ndarray) -> None:
+    """Draws (F, 3, 3 + C) triangles: each corner's column, row, depth and colour."""
+    covered = cover(corners[..., :2], (picture.shape[0], picture.shape[1]))
+    covered = covered.nearest(covered.blend(corners[..., 2]))
+    picture[np.divmod(covered.pixels, picture.shape[1])] = covered.blend(corners[..., 3:])

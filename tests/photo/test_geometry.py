@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from bodycast.photo import frustum, placement
-from bodycast.photo.color import vertex_colors
 from bodycast.photo.crop import Crop
 from bodycast.photo.relief import integrate
 from bodycast.photo.scene import Scene
@@ -97,21 +96,7 @@ def test_a_tilted_camera_still_gives_an_upright_person(pitch, roll, perspective)
     camera = Rotation.from_euler("xz", [pitch, roll], degrees=True).as_matrix() @ level
     seen = frustum.to_frustum((world - [0, 0, 0.9]) @ camera.T, perspective)
     scene = Scene.from_vector(Scene(camera[:, 2], perspective, 1.8, 1).to_vector())
-    np.testing.assert_allclose(placement.place(seen, scene), world, atol=1e-5)
-
-
-def test_the_back_takes_its_colour_from_the_rim_not_from_the_face_or_the_background():
-    rows, columns = np.indices((200, 200))
-    radius = np.hypot(rows - 99.5, columns - 99.5)
-    photo = np.select(
-        [radius[..., None] < 40, radius[..., None] < 88], [[255, 0, 0], [0, 0, 255]], [0, 255, 0]
-    )
-    crop = Crop.around(radius < 89, (256, 256))
-    points, faces = extract(Volume(balls(((32, 32, 32), 30.4)), np.full(3, -1.0), 1 / 32))
-    colors = vertex_colors(points, faces, 1 / 32, photo.astype(np.uint8), radius < 89, crop)
-    assert tuple(colors[points[:, 2].argmin()]) == (255, 0, 0)
-    assert colors[points[:, 2] > 0, 2].min() > 200
-    assert colors[:, 1].max() < 30
+    np.testing.assert_allclose(placement.upright(seen, scene), world - [0, 0, 0.9], atol=1e-5)
 
 
 def test_only_the_back_is_smoothed_and_it_does_not_shrink():

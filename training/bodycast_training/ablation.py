@@ -11,10 +11,10 @@ from torch import Tensor
 from bodycast.photo.field import Field
 from bodycast.photo.networks import Networks
 from bodycast.photo.pipeline import Pipeline
-from bodycast_training.adaptation import LOSSES, Adaptation, Mixture, Pair, paired
+from bodycast_training.adaptation import LOSSES, Adaptation, Mixture
 from bodycast_training.arguments import Schedule
 from bodycast_training.batches import Batch, training_files
-from bodycast_training.estimates import Estimates
+from bodycast_training.estimates import Estimates, Pair
 from bodycast_training.presets import preset_of
 from bodycast_training.samples import spaced
 from bodycast_training.trainer import train
@@ -51,7 +51,7 @@ class _Phase(Adaptation):
     def _shown(self, seen: Batch) -> Batch:
         colours = {"picture": 2 * seen.picture - 1, "normals": seen.normals, "depth": 0 * seen.normals}
         front = seen.depths[:, :1] * (self.reads == "depth")
-        return replace(seen, normals=colours[self.reads], depths=front.repeat(1, 2, 1, 1))
+        return replace(seen, normals=colours[self.reads], depths=front.repeat(1, 2, 1, 1), hint=None)
 
     def field(self, seen: Batch, index: int) -> Field:
         return super().field(self._shown(seen), index)
@@ -79,7 +79,7 @@ def ablate(
     tests = training_files(data / "validation", networks.sizes.crop)
     real = estimates.of_photos(photos, output / "skipped.txt")
     real_tests = estimates.of_photos(test_photos, output / "skipped-tests.txt")
-    estimated = paired(estimates, files), paired(estimates, tests)
+    estimated = estimates.of_samples(files), estimates.of_samples(tests)
     true: list[list[Pair]] = [[(file, file) for file in group] for group in (files, tests)]
     gentle = replace(
         schedule,

@@ -1,7 +1,7 @@
 """The self-supervised stage: the distance network learns from synthetic people and unlabelled photos."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,17 +20,15 @@ from bodycast_training import losses, processes
 from bodycast_training.arguments import Schedule
 from bodycast_training.augment import mirror
 from bodycast_training.batches import Batch, pack, training_files, unpack
-from bodycast_training.estimates import Estimates, estimate_in
+from bodycast_training.estimates import Estimates, Pair, estimate_in
+from bodycast_training.hinting import hinted_distances
 from bodycast_training.presets import preset_of
 from bodycast_training.samples import Sample, sample_files, spaced
-from bodycast_training.stages import follow_the_depth
 from bodycast_training.task import Task, Validation
 from bodycast_training.trainer import train
 
 LOSSES = "volume", "surface"
 _RAYS = 2048
-Pair = tuple[str, str | Path]
-"""The files of a synthetic sample and of the estimate for it."""
 Drawn = tuple[list[dict[str, Tensor]], list[int], int]
 
 
@@ -60,14 +58,21 @@ class Adaptation(Task):
     ) -> None:
         self.networks, self.batches, self.held_out, self.used = networks, mixture, held_out, used
         self.model, self.device = nn.ModuleDict({"sdf": networks.sdf}), next(networks.parameters()).device
+        if networks.hint:
+            networks.hint.requires_grad_(False)
 
     def field(self, seen: Batch, index: int) -> Field:
-        return field_of(self.networks.sdf, estimate_in(seen, index))
+        found = estimate_in(seen, index)
+        if self.networks.hint and seen.hint is not None:
+            advice = self.networks.hint.advise(
+                found.depths, found.normals, found.mask, seen.hint[index, None]
+            )
+            found = replace(found, advice=advice)
+        return field_of(self.networks.sdf, found)
 
     def distances(self, truth: Batch, seen: Batch) -> Tensor:
         """At the points of `truth`, in training."""
-        depths, points = follow_the_depth(seen.depths, truth)
-        return self.networks.sdf(depths, seen.normals, truth.mask, points)
+        return hinted_distances(self.networks, truth, seen)
 
     def losses(self, batch: Drawn) -> dict[str, Tensor]:
         groups, seeds, step = batch
@@ -120,10 +125,6 @@ class Adaptation(Task):
         return Validation({"iou": float(iou), "gap_mm": float(np.mean(means))}, np.hstack(tiles))
 
 
-def paired(estimates: Estimates, files: Sequence[str]) -> list[Pair]:
-    return list(zip(files, estimates.of_samples(files), strict=True))
-
-
 def adapt(
     pipeline: Pipeline, data: Path, photos: Sequence[Path], samples: int, schedule: Schedule, output: Path
 ) -> None:
@@ -132,11 +133,11 @@ def adapt(
     files = spaced(training_files(data / "training", pipeline.networks.sizes.crop), samples)
     estimates = Estimates(pipeline, output / "estimates")
     real = estimates.of_photos(photos, output / "skipped.txt")
-    held_out = paired(estimates, spaced(sample_files(data / "validation"), 8))
+    held_out = estimates.of_samples(spaced(sample_files(data / "validation"), 8))
     train(
         Adaptation(
             pipeline.networks,
-            Mixture(paired(estimates, files), real, schedule, preset_of(pipeline.networks.sizes).points),
+            Mixture(estimates.of_samples(files), real, schedule, preset_of(pipeline.networks.sizes).points),
             held_out,
         ),
         schedule,

@@ -1,6 +1,7 @@
 """Makes clean renders look like photos that a camera took and a segmenter cut out."""
 
 from collections.abc import Callable
+from contextvars import ContextVar, copy_context
 from dataclasses import replace
 
 import torch
@@ -11,9 +12,13 @@ from bodycast.photo import maps
 from bodycast_training import processes
 from bodycast_training.batches import Batch
 
+_alone = ContextVar("alone", default=False)
+
 
 def _draw(random: Callable[..., Tensor], like: Tensor, *shape: int) -> Tensor:
     """This process's share of a draw for the whole batch, so that the number of processes changes nothing."""
+    if _alone.get():
+        return random(len(like), *shape, device=like.device)
     batch = len(like) * processes.count()
     return random(batch, *shape, device=like.device)[processes.share(batch)]
 
@@ -45,7 +50,8 @@ def mirror(batch: Batch, first: int = 0) -> Batch:
             result[chosen].select(axis, 0).neg_()
         return result
 
-    plain = {name: flipped(getattr(batch, name), None, True) for name in ("picture", "mask", "depths")}
+    names = ["picture", "mask", "depths", *["hint"] * (batch.hint is not None)]
+    plain = {name: flipped(getattr(batch, name), None, True) for name in names}
     signed = {name: flipped(getattr(batch, name), -1, False) for name in ("points", "scene")}
     return replace(batch, normals=flipped(batch.normals, 1, True), **plain, **signed)
 
@@ -77,3 +83,12 @@ def photograph(picture: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
     soft = _blur(mask, uniform(mask, 0.7, 2.5))
     rough = (soft > 0.5 + error.clamp(-0.42, 0.42)).float()
     return picture.clamp(0, 1), torch.lerp(mask, rough, chance(mask, 0.65))
+
+
+def photograph_alone(picture: Tensor, mask: Tensor, seed: int) -> Tensor:
+    """The picture of `photograph`, the same in whichever process."""
+    context = copy_context()
+    context.run(_alone.set, True)
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        return context.run(photograph, picture, mask)[0]

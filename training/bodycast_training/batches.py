@@ -25,6 +25,7 @@ class Batch:
     points: Tensor
     """(B, P, 4): position and signed distance."""
     scene: Tensor
+    hint: Tensor | None = None
 
 
 def pack(samples: Sequence[Sample], points: int | None) -> dict[str, Tensor]:
@@ -33,6 +34,8 @@ def pack(samples: Sequence[Sample], points: int | None) -> dict[str, Tensor]:
         key: np.concatenate([getattr(s, key) for s in samples]) for key in ("colors", "normals", "depths")
     }
     arrays |= {key: np.stack([getattr(s, key) for s in samples]) for key in ("mask", "scene")}
+    if hints := [s.hint for s in samples if s.hint is not None]:
+        arrays["hint"] = np.stack(hints)
     arrays["points"] = np.stack([s.points[:points] for s in samples])
     return {key: torch.from_numpy(array) for key, array in arrays.items()}
 
@@ -44,7 +47,8 @@ def unpack(packed: dict[str, Tensor], device: torch.device) -> Batch:
     order = (data["mask"].flatten().cumsum(0) - 1).clamp(min=0)  # boolean indexing would wait for the GPU
     dense = values[order].unflatten(0, data["mask"].shape).permute(0, 3, 1, 2) * mask
     picture, normals, depths = (part.contiguous() for part in dense.split([3, 3, 2], 1))
-    return Batch(picture, mask, normals, depths, data["points"].float(), data["scene"])
+    hint = data["hint"].float() if "hint" in data else None
+    return Batch(picture, mask, normals, depths, data["points"].float(), data["scene"], hint)
 
 
 def training_files(folder: Path, crop: tuple[int, int]) -> list[str]:

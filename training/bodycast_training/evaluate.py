@@ -10,11 +10,12 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from tqdm import tqdm
 
+from bodycast.body.kinematics import UPRIGHT
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_photo
 from bodycast.photo import frustum, placement
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.pipeline import Pipeline
+from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast_training import metrics
 from bodycast_training.people.figure import Material, part
 from bodycast_training.people.library import Library
@@ -38,7 +39,8 @@ def _score_view(
     camera = aim(shoot.solid.points, _PICTURE, yaw)
     sample = shoot.photograph(camera, _PICTURE, rng)
     photo, to_cm = sample.dense(sample.colors), 100 * HEIGHT / shoot.figure.height
-    crop, found = pipeline.look(photo, sample.mask)
+    study = pipeline.look(Shot(photo, sample.mask))
+    crop, found = study.crop, study.estimate
     inside = ndimage.binary_erosion(found.mask[0, 0].cpu().numpy())
     normals = unit(crop.take(sample.dense(sample.normals).astype(np.float32))[inside])
     cosines = dot(normals, found.normals[0].permute(1, 2, 0).cpu().numpy()[inside])
@@ -47,8 +49,8 @@ def _score_view(
         found.depths[0, 0].cpu().numpy()[inside] * crop.unit / (_PICTURE[0] / 2) - true_depth
     ) * camera.unit
 
-    vertices, faces = pipeline.surface(found, refine=refine)
-    vertices = (placement.place(vertices, found.scene)[:, [0, 2, 1]] * [1, 1, -1]) @ tilt(0, yaw, 0).T
+    vertices, faces = pipeline.surface(study, refine=refine)
+    vertices = placement.Placement.of(vertices, study).points(vertices) @ UPRIGHT @ tilt(0, yaw, 0).T
     vertices *= shoot.figure.height / np.ptp(vertices[:, 1])
     points, target = metrics.sample_surface(vertices, faces, rng), metrics.thin_evenly(truth.points, rng)
     rotation, shift = metrics.align(points, target)
@@ -94,7 +96,8 @@ def real_depth_scores(pipeline: Pipeline, folder: Path) -> dict[str, float]:
     for path in tqdm(sorted(folder.glob("*_img_resize.jpg")), "Depth photos"):
         depth = np.load(path.with_name(path.name.replace("img_resize.jpg", "depth.npy")))
         photo = cv2.resize(read_photo(path).rgb, depth.shape[::-1], interpolation=cv2.INTER_AREA)
-        crop, found = pipeline.look(photo, depth > 0)
+        study = pipeline.look(Shot(photo, depth > 0))
+        crop, found = study.crop, study.estimate
         rows, columns = np.nonzero(ndimage.binary_erosion(depth > 0, iterations=2))
         at = frustum.to_pixels((np.column_stack([columns, rows]) - crop.centre) / crop.unit, crop.shape)
         predicted = ndimage.map_coordinates(found.depths[0, 0].cpu().numpy(), at.T[::-1], order=1)
@@ -125,9 +128,9 @@ def photo_scores(pipeline: Pipeline, paths: Sequence[Path], refine: bool) -> dic
     rows, skipped = [], list[str]()
     for source in tqdm(find_sources(paths), "Photos"):
         for photo, mask in source.people(pipeline, skipped):
-            found = pipeline.look(photo, mask)[1]
+            study = pipeline.look(Shot(photo, mask))
             shortest, along = (
-                1000 * gaps for gaps in depth_gaps(found, *pipeline.surface(found, refine=refine))
+                1000 * gaps for gaps in depth_gaps(study.estimate, *pipeline.surface(study, refine=refine))
             )
             hit = along < FAR
             rows.append(

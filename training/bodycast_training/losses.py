@@ -42,6 +42,11 @@ def depth_loss(predicted: Tensor, true: Tensor, mask: Tensor) -> Tensor:
     return (total[:, 0] + 0.5 * total[:, 1]).flatten()
 
 
+def mean_depth_loss(predicted: Tensor, true: Tensor, mask: Tensor, scene: Tensor) -> Tensor:
+    """`depth_loss` at the scale of a whole person, or close-ups would count several times."""
+    return (depth_loss(predicted, true, mask) / scene[:, 5].exp().clamp(min=1)).mean()
+
+
 def scene_loss(predicted: Tensor, true: Tensor) -> Tensor:
     return (predicted - true).abs().mean()
 

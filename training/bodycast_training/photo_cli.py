@@ -18,6 +18,7 @@ _STAGES = {
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
     generate = commands.add_parser("generate", help="render synthetic people")
     stages = [commands.add_parser(name, help=text) for name, text in _STAGES.items()]
+    hint = commands.add_parser("hint", help="teach the depth and the solid to use the fitted body")
     adapt = commands.add_parser("adapt", help="improve the solid on your own photos and videos, unlabelled")
     ablate = commands.add_parser("ablate", help="compare inputs and losses for the solid, at equal budgets")
 
@@ -26,11 +27,11 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
     generate.add_argument("--workers", type=positive, help="processes (default: one per core)")
     generate.add_argument("--seed", type=int, default=0)
     generate.set_defaults(run=_generate)
-    for command in generate, *stages, adapt, ablate:
+    for command in generate, *stages, hint, adapt, ablate:
         command.add_argument("-o", "--output", type=Path, required=True, help="folder; a stopped run resumes")
     for command in generate, *stages:
         command.add_argument("--preset", choices=["cpu", "gpu", "paper", "tiny"], default="cpu")
-    for command in *stages, adapt, ablate:
+    for command in *stages, hint, adapt, ablate:
         command.add_argument("data", type=Path, help="the folder that `generate` wrote")
         add_training_options(command)
     for command in stages:
@@ -41,13 +42,14 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
         command.set_defaults(run=_supervise)
     for command in adapt, ablate:
         command.add_argument("photos", type=Path, nargs="+", help="photos, videos, or folders of them")
+    for command in hint, adapt, ablate:
         command.add_argument(
             "--weights", type=Path, help="default: those in the output, else the shipped ones"
         )
         command.add_argument(
             "--samples", type=positive, default=1000, help="synthetic pictures to use (default: %(default)s)"
         )
-        command.set_defaults(run=_self_supervise)
+        command.set_defaults(run=_build_on_estimates)
     ablate.add_argument("--test-photos", type=Path, nargs="+", required=True, help="never trained on")
 
 
@@ -78,18 +80,22 @@ def _supervise(args: argparse.Namespace) -> None:
         train(Supervision(networks, stages, args.data, preset, args.compile), preset.schedule, args.output)
 
 
-def _self_supervise(args: argparse.Namespace) -> None:
+def _build_on_estimates(args: argparse.Namespace) -> None:
     from bodycast.photo.pipeline import Pipeline
     from bodycast_training import processes
     from bodycast_training.ablation import ablate
     from bodycast_training.adaptation import adapt
+    from bodycast_training.hinting import train_hint
     from bodycast_training.presets import preset_of
     from bodycast_training.stages import starting_weights
 
     with processes.joined(args.device) as device:
         pipeline = Pipeline(starting_weights(args.weights, args.output), device)
         usual = replace(preset_of(pipeline.networks.sizes).schedule, steps=1000, batch=2)
-        if args.stage == "adapt":
+        if args.stage == "hint":
+            schedule = replace(usual, batch=4, learning_rate=usual.learning_rate / 2).overridden(args)
+            train_hint(pipeline, args.data, args.samples, schedule, args.output)
+        elif args.stage == "adapt":
             schedule = replace(usual, learning_rate=usual.learning_rate / 10).overridden(args)
             adapt(pipeline, args.data, args.photos, args.samples, schedule, args.output)
         else:

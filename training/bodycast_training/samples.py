@@ -1,6 +1,6 @@
 """One training picture with its labels, and its file. Lengths are those of `bodycast.photo.frustum`."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +27,13 @@ class Sample:
     """(P, 4) float16: x, y, z and the signed distance, which is negative inside."""
     scene: np.ndarray
     """(6,) float32, as `bodycast.photo.scene.Scene.to_vector`."""
+    hint: np.ndarray | None = None
+    """float16, as `bodycast.photo.hint.hint_maps`. Only estimates have one."""
 
     def save(self, path: Path) -> None:
-        arrays = {f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)}
+        arrays = {
+            name: np.ascontiguousarray(value) for name, value in vars(self).items() if value is not None
+        }
         with replacing(path) as temporary:
             metadata = {"format_version": str(FORMAT_VERSION)}
             save_file(arrays | {"mask": np.packbits(self.mask, axis=1)}, temporary, metadata)

@@ -54,7 +54,9 @@ def starting_weights(weights: Path | None, output: Path) -> Path | None:
 
 def initial_networks(stages: Sequence[str], sizes: Sizes, weights: Path | None, output: Path) -> Networks:
     if folder := starting_weights(weights, output):
-        return load_networks(folder)
+        networks = load_networks(folder)
+        networks.hint = None  # it was learned for the networks as they were
+        return networks
     if STAGES[0] not in stages:
         raise BodycastError(f"This stage builds on earlier ones: train them into {output}, or use --weights.")
     return Networks(sizes)
@@ -91,10 +93,8 @@ class Supervision(Task):
     ) -> tuple[Tensor, Tensor, Tensor]:
         depths, scene = self.networks.depth(picture, mask, normals, semantics)
         # Where the mask takes in background, the surface should carry on from its neighbours.
-        loss = losses.depth_loss(
-            depths, maps.extend(batch.depths, batch.mask), torch.maximum(mask, batch.mask)
-        )
-        loss = (loss / batch.scene[:, 5].exp().clamp(min=1)).mean()  # or close-ups would count several times
+        true, either = maps.extend(batch.depths, batch.mask), torch.maximum(mask, batch.mask)
+        loss = losses.mean_depth_loss(depths, true, either, batch.scene)
         return depths.detach(), loss, losses.scene_loss(scene, batch.scene)
 
     def _sdf(self, batch: Batch, normals: Tensor, depths: Tensor) -> Tensor:

@@ -1,12 +1,11 @@
 """People in a picture whose background is already transparent."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from bodycast.detect.blazepose import SURE, BlazePose, Pose
+from bodycast.detect.blazepose import SURE, BlazePose
 from bodycast.detect.crops import Box, Pyramid, Region
 from bodycast.detect.outline import overlap
 
@@ -41,8 +40,7 @@ def cut_out_people(
             if label == pieces[0]:
                 return labels, []
             continue
-        pose, _, covered = pose_of_figure(box.cut(rgb, size), figure, model)
-        certainty = pose.certainty if pose else 0
+        certainty, covered = _likeness(box.cut(rgb, size), figure, model)
         if certainty > SURE and covered < 0.6:
             return labels, []
         if certainty > _LIKE_A_PERSON and covered > 0.5:
@@ -58,11 +56,8 @@ def cut_out_people(
 
 def backdrop(rgb: np.ndarray, opaque: np.ndarray) -> np.ndarray:
     """The picture with a plain colour in place of whatever hides under its transparent pixels."""
-    return cv2.copyTo(rgb, opaque.view(np.uint8), np.full_like(rgb, _shade(rgb, opaque)))
-
-
-def _shade(rgb: np.ndarray, opaque: np.ndarray) -> int:
-    return 60 if np.mean(cv2.mean(rgb, opaque.view(np.uint8))[:3]) > 150 else 235
+    shade = 60 if np.mean(cv2.mean(rgb, opaque.view(np.uint8))[:3]) > 150 else 235
+    return cv2.copyTo(rgb, opaque.view(np.uint8), np.full_like(rgb, shade))
 
 
 def _convex(figure: np.ndarray) -> bool:
@@ -70,30 +65,22 @@ def _convex(figure: np.ndarray) -> bool:
     return figure.sum() > 0.97 * cv2.fillConvexPoly(np.zeros(figure.shape, np.uint8), hull, (1,)).sum()
 
 
-def pose_of_figure(rgb: np.ndarray, figure: np.ndarray, model: BlazePose) -> tuple[Pose | None, int, float]:
-    """The pose model's most certain reading of the figure that a mask cuts out of a picture.
-
-    Also returns the pixels that were added to its columns and rows, and its mask's overlap with the figure.
-    """
-    margin = max(figure.shape)
-    box, canvas = Box(margin, margin, *figure.shape[::-1]), backdrop(rgb, figure)
-    shade = (_shade(rgb, figure),) * 3
-    picture = Pyramid(cv2.copyMakeBorder(canvas, *[margin] * 4, cv2.BORDER_CONSTANT, value=shade))
-    whole = Region(margin + box.width / 2, margin + box.height / 2, 1.3 * margin)
-
-    def starts() -> Iterator[Region]:
-        yield whole
-        yield from (region for _, region in model.detect(picture, whole, 0.5)[:1])
-        yield from (replace(whole, angle=angle) for angle in (np.pi / 2, -np.pi / 2, np.pi))
-
-    best, certainty, covered = None, 0.0, 0.0
-    for number, region in enumerate(starts()):
-        for look in range(3):
+def _likeness(rgb: np.ndarray, figure: np.ndarray, model: BlazePose) -> tuple[float, float]:
+    """The pose model's best certainty about a figure, and its mask's overlap with the figure then."""
+    box = Box(_SIDE, _SIDE, *figure.shape[::-1])
+    canvas, opaque = np.zeros((3 * _SIDE, 3 * _SIDE, 3), np.uint8), np.zeros((3 * _SIDE, 3 * _SIDE), bool)
+    canvas[box.slices], opaque[box.slices] = rgb, figure
+    picture = Pyramid(backdrop(canvas, opaque))
+    whole = Region(_SIDE + box.width / 2, _SIDE + box.height / 2, 1.3 * _SIDE)
+    starts = [whole, *(region for _, region in model.detect(picture, whole, 0.5)[:1])]
+    starts += [replace(whole, angle=angle) for angle in (np.pi / 2, -np.pi / 2, np.pi)]
+    best = (0.0, 0.0)
+    for region in starts:
+        for _ in range(3):
             pose = model.pose(picture, region)
-            if pose.score > 0.5 and pose.certainty > certainty:
-                best, certainty = pose, pose.certainty
-                covered = overlap(pose.logits(box, figure.shape[::-1]) > 0, figure)
-            if look and covered > 0.8 and certainty > (SURE if number == 0 else _LIKE_A_PERSON):
-                return best, margin, covered
+            if pose.score > 0.5:
+                best = max(best, (pose.certainty, overlap(pose.logits(box, figure.shape[::-1]) > 0, figure)))
+            if best[0] > SURE and best[1] > 0.8:
+                return best
             region = pose.next_region
-    return best, margin, covered
+    return best

@@ -14,8 +14,8 @@ from bodycast.formats.footage import Footage
 from bodycast.mesh import vertex_normals
 from bodycast.motion.cameras import Camera
 from bodycast.motion.take import Take
-from bodycast.preview import paint
 from bodycast.progress import Progress
+from bodycast.raster import paint
 
 _AREA = 1920 * 1080
 _TINTS = np.array([[150, 205, 255], [255, 190, 130], [170, 240, 160], [240, 170, 240]])
@@ -66,7 +66,7 @@ def draw(
     for vertices, faces, tint in bodies:
         local = camera.to_local(vertices)
         facing = -(vertex_normals(local, faces) * local).sum(1) / np.linalg.norm(local, axis=1)
-        pixels = camera.project(vertices) + 0.5
+        pixels = camera.project(vertices)
         values = np.column_stack([pixels, local[:, 2], (0.25 + 0.75 * facing.clip(0))[:, None] * tint])
         shown = (local[:, 2] > 0.2) & (abs(pixels / picture.shape[1::-1] - 0.5) < 0.55).all(1)
         if not camera.fisheye:  # far outside the picture, a lens model folds back into it

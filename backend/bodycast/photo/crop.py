@@ -22,6 +22,11 @@ class Crop:
         extent = np.array([width, height])
         return Crop(np.array([left, top]) + (extent - 1) / 2, frustum.half_height(extent, shape), shape)
 
+    @staticmethod
+    def whole(shape: tuple[int, ...]) -> "Crop":
+        """Of a picture that is a crop already."""
+        return Crop((np.array([shape[1], shape[0]]) - 1) / 2, shape[0] / 2, (shape[0], shape[1]))
+
     def enlarged(self, factor: int) -> "Crop":
         """The same window in more pixels."""
         return Crop(self.centre, self.unit, (self.shape[0] * factor, self.shape[1] * factor))

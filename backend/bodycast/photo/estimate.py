@@ -8,6 +8,7 @@ from torch import Tensor
 
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
+from bodycast.photo.hint import Advice
 from bodycast.photo.networks import Networks, cut_out
 from bodycast.photo.scene import Scene
 
@@ -23,6 +24,8 @@ class Estimate:
     normals: Tensor
     depths: Tensor
     scene: Scene
+    advice: Advice | None = None
+    """What the fitted body tells the distance network."""
 
     def visible_points(self) -> np.ndarray:
         """(N, 3): the front surface under each pixel of the mask, in `bodycast.photo.frustum`'s space."""

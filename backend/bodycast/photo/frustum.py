@@ -21,7 +21,7 @@ def from_frustum(points: np.ndarray, perspective: float) -> np.ndarray:
     return np.hstack([points[:, :2] * (1 + perspective * points[:, 2:]), points[:, 2:]])
 
 
-def to_pixels(points: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+def to_pixels(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """(N, 2) column and row in a crop of (height, width) pixels, whose centres are whole numbers."""
     height, width = shape
     return points[:, :2] * (height / 2) + np.array([width - 1, height - 1], points.dtype) / 2

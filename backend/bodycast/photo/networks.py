@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bodycast.photo import maps
+from bodycast.photo.hint import Advice, HintNet
 from bodycast.photo.layers import Hourglass, UNet, norm, zeroed
 
 
@@ -85,17 +86,22 @@ class DistanceNet(nn.Module):
         )
         self.output = zeroed(nn.Linear(sizes.mlp[-1], 1))
 
-    def encode(self, depths: Tensor, normals: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def encode(
+        self, depths: Tensor, normals: Tensor, mask: Tensor, advice: Advice | None = None
+    ) -> tuple[Tensor, Tensor]:
         """Features at a quarter of the size, and the depths and outline at full size."""
         depths = maps.extend(depths, mask)
         relief = torch.tanh(30 * (depths - maps.spread(depths, mask, 4)))
         front, back = 5 * depths[:, :1], 5 * depths[:, 1:]
         extra = torch.cat([back - front, relief[:, 1:], normals], 1) * (not self.depth_only)
         pixels = torch.cat([mask, front, relief[:, :1], extra], 1) * mask
-        features = self.encoder(pixels.contiguous(memory_format=torch.channels_last))
-        return features, torch.cat([depths, maps.box(mask), maps.box(maps.box(mask, 5), 5)], 1)
+        features = self.encoder[:3](pixels.contiguous(memory_format=torch.channels_last))
+        surfaces = [depths, maps.box(mask), maps.box(maps.box(mask, 5), 5)]
+        if advice:
+            features, surfaces = features + advice.features, [*surfaces, advice.columns]
+        return self.encoder[3:](features), torch.cat(surfaces, 1)
 
-    def decode(self, features: Tensor, surfaces: Tensor, z: Tensor) -> Tensor:
+    def decode(self, features: Tensor, surfaces: Tensor, z: Tensor, advice: Advice | None = None) -> Tensor:
         """Signed distance at depth `z` (...), given `encode`'s two maps sampled there as (..., C)."""
         cues = [2 * surfaces[..., 2] - 1, 2 * surfaces[..., 3] - 1, 3 * z]
         front, back = z - surfaces[..., 0], z - surfaces[..., 1]
@@ -104,15 +110,20 @@ class DistanceNet(nn.Module):
             cues += [5 * back, *(torch.tanh(sharpness * back) for sharpness in (8, 20, 50))]
             cues += [torch.tanh(12 * (front - shift)) for shift in (0.06, 0.12, 0.2)] + [5 * (front - back)]
         inputs = torch.cat([features, torch.stack(cues, -1).to(features.dtype)], -1)
-        hidden = F.silu(self.hidden[0](inputs))
+        hidden = self.hidden[0](inputs)
+        hidden = F.silu(hidden + advice.at(surfaces[..., 4:], z) if advice else hidden)
         for layer in self.hidden[1:]:
             hidden = F.silu(layer(torch.cat([hidden, inputs.to(hidden.dtype)], -1)))
         return 0.05 * self.output(hidden)[..., 0].float()
 
-    def forward(self, depths: Tensor, normals: Tensor, mask: Tensor, points: Tensor) -> Tensor:
+    def forward(
+        self, depths: Tensor, normals: Tensor, mask: Tensor, points: Tensor, advice: Advice | None = None
+    ) -> Tensor:
         """(B, P) signed distance at (B, P, 3) points."""
-        features, surfaces = self.encode(depths, normals, mask)
-        return self.decode(maps.sample(features, points), maps.sample(surfaces, points), points[..., 2])
+        features, surfaces = self.encode(depths, normals, mask, advice)
+        return self.decode(
+            maps.sample(features, points), maps.sample(surfaces, points), points[..., 2], advice
+        )
 
 
 class Networks(nn.Module):
@@ -120,4 +131,14 @@ class Networks(nn.Module):
         super().__init__()
         self.sizes = sizes
         self.normals, self.depth, self.sdf = NormalNet(sizes), DepthNet(sizes), DistanceNet(sizes)
+        self.hint: HintNet | None = None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def with_hint(self) -> HintNet:
+        """The hint's networks, which are added if there are none yet."""
+        if self.hint is None:
+            fresh = HintNet(self.sizes.hourglass_width, self.sizes.mlp[0]).to(
+                self.sdf.hidden[0].weight.device
+            )
+            self.hint = fresh.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return self.hint

@@ -1,36 +1,87 @@
-"""The stages from a masked photo to a coloured solid, in order."""
+"""The stages from a masked photo to a finished person, in order."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
+from bodycast.detail import Detail, load_close_up_network
+from bodycast.detect.blazepose import load_blazepose
+from bodycast.downloads import blazepose_folder
 from bodycast.errors import BodycastError
 from bodycast.mesh import Mesh
+from bodycast.motion.weights import NAME, load_learned
 from bodycast.photo import placement
 from bodycast.photo.backbone import Backbone
-from bodycast.photo.color import vertex_colors
+from bodycast.photo.bodyfit import BodyFitter
+from bodycast.photo.completion import Completion
 from bodycast.photo.crop import Crop
+from bodycast.photo.edges import cut_edges
 from bodycast.photo.estimate import Estimate, estimate
 from bodycast.photo.field import field_of
+from bodycast.photo.hidden import add_hidden_limbs
+from bodycast.photo.hint import hint_maps
+from bodycast.photo.parting import part_limbs
+from bodycast.photo.placement import Placement
+from bodycast.photo.rear import Rear
 from bodycast.photo.refinement import refined_field
 from bodycast.photo.relief import sharpen
+from bodycast.photo.study import Study
 from bodycast.photo.surface import extract, smooth_the_back
 from bodycast.photo.volume import signed_distances
 from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import Progress, part_of, silent
+from bodycast.rigging import bind
+from bodycast.texture import painted
 
 _SMALLEST = 32
 """Pixels along the person's longer side."""
+_NEAREST = 0.8
+"""The strongest perspective: a whole adult from 1.1 m."""
+
+
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """A photo, and what is known about it."""
+
+    rgb: np.ndarray
+    mask: np.ndarray
+    focal: float | None = None
+    """Pixels."""
+    depth: np.ndarray | None = None
+    """Measured metres, 0 where unknown."""
+
+
+@dataclass(frozen=True)
+class Finish:
+    """As `bodycast.reconstruct` describes them."""
+
+    resolution: int = 512
+    height: float | None = None
+    refine: bool = False
+    rig: bool = False
+    faces: int | None = None
+    texture: bool = True
 
 
 class Pipeline:
     def __init__(self, weights: Path | None, device: torch.device, progress: Progress = silent) -> None:
-        self.device = device
-        self.networks = load_networks(weights or SHIPPED).to(device)
-        self.backbone = Backbone(progress).to(device)
+        folder = weights or SHIPPED
+        self.networks = load_networks(folder).to(device)
+        self.backbone = Backbone(part_of(progress, 0, 0.7)).to(device)
+        self.close_up = load_close_up_network(folder, self.networks.normals).to(device)
+        model = load_blazepose(blazepose_folder(part_of(progress, 0.7, 1)))
+        self.fitter = BodyFitter(model, load_learned(folder if (folder / NAME).exists() else None))
+
+    @property
+    def models(self) -> list[torch.nn.Module]:
+        return [self.networks, self.backbone, self.close_up]
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.networks.parameters()).device
 
     def frame(self, mask: np.ndarray) -> tuple[Crop, np.ndarray]:
         """The crop round the person, and their mask in it."""
@@ -40,41 +91,55 @@ class Pipeline:
             raise BodycastError(f"The person is too small: they must be at least {_SMALLEST} pixels tall.")
         return crop, inside
 
-    def look(self, photo: np.ndarray, mask: np.ndarray) -> tuple[Crop, Estimate]:
-        """The normals and depth of the person in an (H, W, 3) uint8 photo."""
-        crop, inside = self.frame(mask)
-        return crop, sharpen(estimate(self.backbone, self.networks, crop.take(photo), inside))
+    @torch.no_grad()
+    def look(self, shot: Shot, height: float | None = None) -> Study:
+        """The person's normals and depth, and the body that fits them."""
+        crop, inside = self.frame(shot.mask)
+        picture, edges = crop.take(shot.rgb), cut_edges(shot.mask, crop)
+        found = sharpen(estimate(self.backbone, self.networks, picture, inside))
+        perspective = min(crop.unit / shot.focal, _NEAREST) if shot.focal else found.scene.perspective
+        scene = replace(found.scene, height=height or found.scene.height, perspective=perspective)
+        found = replace(found, scene=scene)
+        fit = self.fitter(picture, found, edges)
 
-    def __call__(
-        self,
-        photo: np.ndarray,
-        mask: np.ndarray,
-        resolution: int = 512,
-        height: float | None = None,
-        depth: np.ndarray | None = None,
-        progress: Progress = silent,
-        *,
-        refine: bool = False,
-    ) -> Mesh:
-        """`refine` first fits the signed distance to this photo's depth. The networks are not changed."""
-        progress("Estimating normals and depth", 0.0)
-        crop, found = self.look(photo, mask)
-        if height is not None:
-            found = replace(found, scene=replace(found.scene, height=height))
-        if depth is not None:
-            found = _with_measured_depth(found, crop, np.where(mask, depth, 0))
-        points, faces = self.surface(
-            found, resolution, refine, part_of(progress, 0.15 if refine else 0.4, 0.9)
-        )
-        progress("Colouring", 0.9)
-        colors = vertex_colors(points, faces, 2 / resolution, photo, mask, crop)
-        return Mesh(placement.place(points, found.scene), faces, colors)
+        def seen() -> tuple[torch.Tensor, ...]:
+            hint = torch.tensor(hint_maps(fit.body, perspective, crop.shape)).to(found.mask)[None]
+            return found.depths, found.normals, found.mask, hint
+
+        if hint := self.networks.hint:
+            found = replace(found, depths=hint.correct(*seen()))
+        if shot.depth is not None:
+            found = _with_measured_depth(found, crop, np.where(shot.mask, shot.depth, 0))
+        fit = self.fitter.again(fit, found, edges)
+        found = replace(found, advice=hint.advise(*seen()) if hint else None)
+        return Study(shot.rgb, shot.mask, crop, edges, found, fit.body)
+
+    def __call__(self, shot: Shot, back: Shot | None, finish: Finish, progress: Progress = silent) -> Mesh:
+        progress("Estimating depth and pose", 0.0)
+        study = self.look(shot, finish.height)
+        rear = Rear.of(study, self.look(back, study.estimate.scene.height)) if back else None
+        begun = 0.12 if finish.refine else 0.3
+        points, faces = self.surface(study, finish.resolution, finish.refine, part_of(progress, begun, 0.7))
+        if rear:
+            points = rear.shape(points, faces)
+        progress("Colouring", 0.7)
+        place = Placement.of(points, study)
+        sights = [place.sight(shot.rgb, shot.mask, study.crop), *([rear.sight(place)] if rear else [])]
+        body = place.body(study.body)
+        mesh = painted(place.points(points), faces, body, sights, finish.faces, finish.texture)
+        if finish.rig:
+            progress("Rigging", 0.9)
+            mesh = replace(mesh, rig=bind(mesh, body))
+        return mesh
 
     def surface(
-        self, found: Estimate, resolution: int = 512, refine: bool = False, progress: Progress = silent
+        self, study: Study, resolution: int = 512, refine: bool = False, progress: Progress = silent
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The finished mesh's vertices, still in `bodycast.photo.frustum`'s space, and its faces."""
-        begun = 0.75 if refine else 0.0
+        """The finished mesh's vertices, still in `bodycast.photo.frustum`'s space, and its faces.
+
+        `refine` first fits the signed distance to this photo's depth. The networks are not changed.
+        """
+        found, begun = study.estimate, 0.75 if refine else 0.0
         with torch.no_grad():
             network = self.networks.sdf
             field = (
@@ -83,11 +148,18 @@ class Pipeline:
                 else field_of(network, found)
             )
         progress("Building the solid", begun)
-        volume = signed_distances(field, found, resolution)
+        completion = Completion.of(study.body, found.scene.perspective, study.edges)
+        volume = signed_distances(field, found, resolution, completion)
+        volume = part_limbs(add_hidden_limbs(volume, study), study.body, found.scene.perspective)
+        detail = Detail(study.photo, study.mask, study.crop, found, study.body)
+        volume = detail.reshape(volume, part_of(progress, (2 + 3 * begun) / 5, (1 + begun) / 2))
         progress("Extracting the surface", (1 + begun) / 2)
         points, faces = extract(volume)
-        reach = 4 * min(resolution, 512) / found.mask.shape[2]  # one feature cell
-        return smooth_the_back(points, faces, reach), faces
+        reach = 4 * min(2 / volume.cell, 512) / found.mask.shape[2]  # one feature cell
+        smooth = smooth_the_back(points, faces, reach)
+        points = smooth + detail.modelled(points)[:, None] * (points - smooth)
+        progress("Carving the detail", (3 + begun) / 4)
+        return detail.add_relief(points, faces, volume.cell, self.backbone, self.close_up)
 
 
 def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray) -> Estimate:
@@ -103,11 +175,11 @@ def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray) -> Est
 _warm: dict[tuple[object, ...], Pipeline] = {}
 
 
-def warm_pipeline(weights: Path | None, device: torch.device, progress: Progress) -> Pipeline:
-    """The pipeline of the previous call, unless the weights or the device have changed."""
+def warm_pipeline(weights: Path | None, progress: Progress) -> Pipeline:
+    """The pipeline of the previous call, on the CPU, unless the weights have changed."""
     files = sorted((weights or SHIPPED).resolve().glob("*.safetensors"))
-    key = device, *files, *(path.stat().st_mtime_ns for path in files)
+    key = *files, *(path.stat().st_mtime_ns for path in files)
     if key not in _warm:
         _warm.clear()
-        _warm[key] = Pipeline(weights, device, progress)
+        _warm[key] = Pipeline(weights, torch.device("cpu"), progress)
     return _warm[key]

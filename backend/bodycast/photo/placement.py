@@ -4,11 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
 from bodycast.photo.scene import Scene
 from bodycast.photo.sight import Sight
+from bodycast.photo.study import Study
+
+_SHOES = 0.03
+_AT_EASE = 0.98
+"""People who reach this share of their height are standing straight, as far as a fit can tell."""
 
 
 def levelling(up: np.ndarray) -> np.ndarray:
@@ -38,16 +44,19 @@ class Placement:
     shift: np.ndarray
 
     @staticmethod
-    def of(points: np.ndarray, body: PosedBody, scene: Scene) -> "Placement":
-        """Puts the lowest of these frustum points at zero, and their middle above the origin.
-
-        The body tells how much taller than in this pose the person stands.
-        """
-        rotation, level = levelling(scene.up), upright(points, scene)
-        share = min(float(np.ptp(body.vertices @ scene.up)) / body.height, 1.5)
+    def of(points: np.ndarray, study: Study) -> "Placement":
+        """Puts the lowest of these frustum points at zero, and their middle above the origin."""
+        scene, body = study.estimate.scene, study.body
+        level = upright(points, scene)
+        # The body tells how much of their standing height the person spans. A bust leaves some of it out.
+        present = study.body_points[:, 1] < points[:, 1].max() + _SHOES * body.scale
+        heights = body.vertices @ scene.up
+        share = float(np.ptp(heights[present | ~present.any()])) / body.height
+        if body.body.weights[heights.argmax(), JOINT["head"]] > 0.5:
+            share = min(share / _AT_EASE, 1)
         scale = scene.height * share / float(np.ptp(level[:, 2]))
         origin = np.append(level[:, :2].mean(0), level[:, 2].min())
-        return Placement(scene.perspective, rotation, scale, -scale * origin)
+        return Placement(scene.perspective, levelling(scene.up), scale, -scale * origin)
 
     def points(self, points: np.ndarray) -> np.ndarray:
         seen = frustum.from_frustum(points, self.perspective)
@@ -62,8 +71,3 @@ class Placement:
         lens = np.diag([crop.unit, crop.unit, self.scale, 0])
         lens[:, 2:] += np.outer([*crop.centre, 0, 1], [self.perspective, 1])
         return Sight(photo, mask, lens @ to_camera)
-
-
-def place(points: np.ndarray, scene: Scene) -> np.ndarray:
-    world = upright(points, scene) * metres_per_unit(points, scene)
-    return (world - np.append(world[:, :2].mean(0), world[:, 2].min())).astype(np.float32)

@@ -20,7 +20,7 @@ _FEATURE_RATE, _DECODER_RATE = 0.03, 3e-4
 def refined_field(network: DistanceNet, estimate: Estimate, progress: Progress = silent) -> Field:
     """Tunes copies of the photo's features and of the decoder, and uses them near the front only."""
     with torch.no_grad():
-        features, surfaces = network.encode(estimate.depths, estimate.normals, estimate.mask)
+        features, surfaces = network.encode(estimate.depths, estimate.normals, estimate.mask, estimate.advice)
     decoder, tuned = deepcopy(network), features.clone().requires_grad_()
     weights = [*decoder.hidden.parameters(), *decoder.output.parameters()]
     optimiser = torch.optim.Adam(
@@ -29,7 +29,7 @@ def refined_field(network: DistanceNet, estimate: Estimate, progress: Progress =
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / 5, 1 - step / STEPS)
     )
-    field, seen = decoded(decoder, tuned, surfaces), Seen.of(estimate)
+    field, seen = decoded(decoder, tuned, surfaces, estimate.advice), Seen.of(estimate)
     generator = torch.Generator().manual_seed(0)
     with torch.enable_grad():
         for step in range(STEPS):
@@ -38,7 +38,7 @@ def refined_field(network: DistanceNet, estimate: Estimate, progress: Progress =
             torch.stack(list(agreement_losses(field, seen, _RAYS, generator).values())).sum().backward()
             optimiser.step()
             schedule.step()
-    return _near_the_front(field, decoded(network, features, surfaces), estimate, seen.reach)
+    return _near_the_front(field, decoded(network, features, surfaces, estimate.advice), estimate, seen.reach)
 
 
 def _near_the_front(inner: Field, outer: Field, estimate: Estimate, reach: float) -> Field:

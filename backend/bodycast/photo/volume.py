@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bodycast.photo import maps
+from bodycast.photo.completion import Completion
 from bodycast.photo.estimate import Estimate
 from bodycast.photo.field import Field
 
@@ -57,13 +58,18 @@ def _limits(estimate: Estimate) -> Tensor:
 
 
 @torch.inference_mode()
-def signed_distances(field: Field, estimate: Estimate, resolution: int) -> Volume:
-    """`resolution` cells span the crop's height. The grid covers only the person's bounding box."""
-    mask, cell = estimate.mask, 2 / resolution
-    pixels = estimate.visible_points()[:, :2]
+def signed_distances(
+    field: Field, estimate: Estimate, resolution: int, completion: Completion | None = None
+) -> Volume:
+    """`resolution` cells span the crop's height, or a completed person's. Only their box is covered."""
+    mask, pixels = estimate.mask, estimate.visible_points()[:, :2]
     depths = estimate.depths[0][:, mask[0, 0] > 0]
-    low = np.append(pixels.min(0) - 4 * cell, float(depths.min()) + _MARGINS[0] - cell)
-    high = np.append(pixels.max(0) + 4 * cell, float(depths.max()) + _MARGINS[1] + cell)
+    low = np.append(pixels.min(0), float(depths.min()) + _MARGINS[0])
+    high = np.append(pixels.max(0), float(depths.max()) + _MARGINS[1])
+    if completion:
+        low, high = np.minimum(low, completion.box[0]), np.maximum(high, completion.box[1])
+    cell = max(2, high[1] - low[1]) / resolution
+    low, high = low - cell * np.array([4, 4, 1]), high + cell * np.array([4, 4, 1])
     levels = max(int(np.ceil(np.log2(resolution / _COARSEST))), 0)
     counts = (np.ceil((high - low) / cell / 2**levels).astype(int) * 2**levels + 1).tolist()
     x, y, z = (
@@ -72,13 +78,19 @@ def signed_distances(field: Field, estimate: Estimate, resolution: int) -> Volum
     )
 
     lattice = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(1, -1, 2)
-    rays = field(lattice[0])
-    nearest, farthest = maps.sample(_limits(estimate), lattice)[0].T
+    shown = completion.within(lattice) if completion else lattice
+    rays, completed = field(shown[0]), (shown != lattice)[0].any(1)
+    nearest, farthest = maps.sample(_limits(estimate), shown)[0].T
+    outlined = maps.sample(maps.box(maps.box(mask, 5), 5), shown).flatten() > 0.02
 
     def distance(index: Tensor) -> Tensor:
         column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
         beyond = torch.maximum(nearest[column] - depth, depth - farthest[column])
-        return rays(column, depth).maximum(beyond) / cell
+        distances = rays(column, depth).maximum(beyond)
+        if completion:
+            seen = torch.where(completed[column] & ~outlined[column], 1, distances).clamp(max=0.06)
+            distances = completion.extend(seen, torch.column_stack([lattice[0, column], depth]))
+        return distances / cell
 
-    wanted = maps.sample(maps.box(maps.box(mask, 5), 5), lattice).view(len(y), len(x)) > 0.02
+    wanted = (outlined | completed).view(len(y), len(x))
     return Volume(refine_grid(distance, wanted, len(z), levels).cpu().numpy(), low, cell)

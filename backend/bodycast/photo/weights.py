@@ -24,6 +24,8 @@ def save_networks(networks: Networks, folder: Path) -> None:
         }
         with replacing(folder / f"{name}.safetensors") as scratch:
             scratch.write_bytes(save(tensors, metadata))
+    if networks.hint is None:  # one from an earlier run would not suit these
+        (folder / "hint.safetensors").unlink(missing_ok=True)
 
 
 def _shapes(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Size]:
@@ -39,6 +41,8 @@ def load_networks(folder: Path) -> Networks:
             raise BodycastError(f"The weights in {folder} need a newer Bodycast.")
         sizes = json.loads(metadata["sizes"])
         networks = Networks(Sizes(**sizes | {k: tuple(v) for k, v in sizes.items() if isinstance(v, list)}))
+        if (folder / "hint.safetensors").exists():
+            networks.with_hint()
         for name, network in networks.named_children():
             path = folder / f"{name}.safetensors"
             tensors = load_file(path)

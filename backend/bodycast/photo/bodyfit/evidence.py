@@ -11,13 +11,14 @@ from bodycast.photo import frustum, maps
 from bodycast.photo.edges import beyond
 from bodycast.photo.estimate import Estimate
 
-_SPREAD = 0.05
+_SPREAD = 0.04
 """Metres. The depth is better than that, but neighbouring probes share its errors."""
 _CLOTH = 0.004
 """Metres from the skin to the tightest clothes."""
 _LOOSE = 0.2
 """The weight of a body that lies inside the person, beside one that sticks out."""
 _RIM_POINTS = 240
+_JOINT_SPREAD = 0.025
 
 
 @dataclass
@@ -33,13 +34,17 @@ class Pulls:
         return Pulls(np.zeros((count, 3, 3)), np.zeros((count, 3)))
 
     def add(
-        self, at: np.ndarray, along: np.ndarray, errors: np.ndarray, weights: np.ndarray, reach: np.ndarray
+        self,
+        at: np.ndarray,
+        along: np.ndarray,
+        errors: np.ndarray,
+        weights: np.ndarray | float,
+        reach: np.ndarray | float,
     ) -> None:
         """Points `at` are `errors` too far `along`. Errors well beyond `reach` are taken for mistakes."""
-        excess = (errors / reach) ** 2
-        self.cost += float((weights * reach**2 * np.log1p(excess)).sum()) / 2
-        weighted = along * (weights / (1 + excess))[:, None]
-        np.add.at(self.stiffness, at, weighted[:, :, None] * along[:, None])
+        self.cost += float((weights * reach**2 * np.log1p((errors / reach) ** 2)).sum()) / 2
+        weighted = along * (weights / (1 + (errors / reach) ** 2))[:, None]
+        np.add.at(self.stiffness, at, weighted[:, :, None] * along[..., None, :])
         np.add.at(self.forces, at, weighted * errors[:, None])
 
 
@@ -47,53 +52,58 @@ class Surfaces:
     """An estimate's outline, and its front and back."""
 
     def __init__(self, estimate: Estimate, edges: np.ndarray) -> None:
-        self.perspective, self.edges = estimate.scene.perspective, edges
-        self.height = estimate.scene.height
+        self.perspective, self.height, self.edges = estimate.scene.perspective, estimate.scene.height, edges
         self.mask = estimate.mask[0, 0].cpu().numpy() > 0
         self.depths = maps.extend(estimate.depths, estimate.mask)[0].cpu().numpy()
         self.pixel = 2 / len(self.mask)
         gaps = cv2.distanceTransform((~self.mask).view(np.uint8), cv2.DIST_L2, 5)
-        self.outside = np.dstack([gaps * self.pixel, *np.gradient(cv2.blur(gaps, (5, 5)))[::-1]])
+        self.outside = np.dstack(np.gradient(cv2.blur(gaps, (5, 5)))[::-1]) * gaps[..., None]
         rim = np.argwhere(self.mask & ~ndimage.binary_erosion(self.mask))[:, ::-1]
         rim = (rim - (np.array(self.mask.shape[::-1]) - 1) / 2) * self.pixel
-        self.rim = rim[beyond(rim, edges) < -3 * self.pixel][:: len(rim) // _RIM_POINTS + 1]
+        self.outline = rim[:: len(rim) // _RIM_POINTS + 1]
+        self.rim = self.outline[beyond(self.outline, edges) < -3 * self.pixel]
 
     def pull(
-        self, pulls: Pulls, first: int, points: np.ndarray, normals: np.ndarray, scale: float, reach: float
-    ) -> None:
-        """On the points from `first` on. `scale` is the units in a metre, and `reach` is in metres."""
-        seen, normals = frustum.to_frustum(points[first:], self.perspective), normals[first:]
-        exact = frustum.to_pixels(seen, self.mask.shape)  # type: ignore[arg-type]
+        self, points: np.ndarray, normals: np.ndarray, buried: np.ndarray, scale: float, reach: float
+    ) -> Pulls:
+        """On the skin, which has normals, and on joints, which lie `buried` metres under it if at all.
+
+        `scale` is the units in a metre, and `reach` is in metres.
+        """
+        pulls, seen = Pulls.none(len(points)), frustum.to_frustum(points, self.perspective)
+        exact = frustum.to_pixels(seen, self.mask.shape)
         pixels = np.rint(exact).astype(int).clip(0, np.array(self.mask.shape[::-1]) - 1)
         columns, rows = pixels.T
-        shown, weight = beyond(seen, self.edges) < 0, (_SPREAD * scale) ** -2
-        far = np.array(reach * scale)
+        skin, shown = normals.any(1), beyond(seen, self.edges) < 0
+        weight, far = (_SPREAD * scale) ** -2, reach * scale
 
-        gap, away = np.split(self.outside[rows, columns], [1], 1)
-        off = (exact - pixels) * (np.abs(exact - pixels) > 0.5) * self.pixel  # past the crop
-        offsets = gap * away + off
-        gap = np.linalg.norm(offsets, axis=1)
-        out = np.flatnonzero(shown & (gap > 1e-6))
-        pulls.add(first + out, _flat(offsets[out] / gap[out, None]), gap[out], np.array(4 * weight), far)
+        past_the_crop = (exact - pixels) * (np.abs(exact - pixels) > 0.5)
+        offsets = (self.outside[rows, columns] + past_the_crop) * self.pixel
+        gaps = np.linalg.norm(offsets, axis=1)
+        out, within = np.flatnonzero(skin & shown & (gaps > 1e-6)), shown & (gaps <= 1e-6)
+        pulls.add(out, _flat(offsets[out] / gaps[out, None]), gaps[out], 4 * weight, far)
 
         for side, depth in zip((-1, 1), self.depths[:, rows, columns], strict=True):
-            facing = side * normals[:, 2]
-            outermost = _outermost(seen[:, :2], -side * seen[:, 2], 0.04 * scale, 0.09 * scale)
-            used = np.flatnonzero(shown & (gap < 1e-6) & (facing > 0.25) & outermost)
-            errors = facing[used] * side * (seen[used, 2] - depth[used]) + _CLOTH * scale
+            facing, excess = side * normals[:, 2], side * (seen[:, 2] - depth)
+            exposed = within & _outermost(seen[:, :2], -side * seen[:, 2], 0.04 * scale, 0.09 * scale)
+            used = np.flatnonzero(exposed & (facing > 0.25))
+            errors = facing[used] * excess[used] + _CLOTH * scale
             trust = weight * np.where(errors > 0, 1, _LOOSE) * (1 if side < 0 else 0.6)
-            pulls.add(first + used, normals[used], errors, trust, far)
-            excess = side * (seen[:, 2] - depth) - _SPREAD * scale
-            out = np.flatnonzero(shown & (gap < 1e-6) & (excess > 0))
-            pulls.add(
-                first + out, np.tile([0.0, 0, side], (len(out), 1)), excess[out], np.array(weight), 4 * far
-            )
+            pulls.add(used, normals[used], errors, trust, far)
+            out, along = np.flatnonzero(within & (excess > _SPREAD * scale)), np.array([0, 0, side])
+            pulls.add(out, along, excess[out] - _SPREAD * scale, weight, 4 * far)
+            if side < 0:  # a limb that points at the camera shows too little skin to be drawn there
+                used = np.flatnonzero(exposed & (buried > 0))
+                pulls.add(
+                    used, along, excess[used] + buried[used] * scale, (_JOINT_SPREAD * scale) ** -2, 3 * far
+                )
 
-        edge_on = np.flatnonzero(np.abs(normals[:, 2]) < 0.5)
+        edge_on = np.flatnonzero(skin & (np.abs(normals[:, 2]) < 0.5))
         nearest = edge_on[KDTree(seen[edge_on, :2]).query(self.rim)[1]]
         outwards = normals[nearest, :2] / np.linalg.norm(normals[nearest, :2], axis=1, keepdims=True)
         errors = ((seen[nearest, :2] - self.rim) * outwards).sum(1) + 2 * _CLOTH * scale
-        pulls.add(first + nearest, _flat(outwards), errors, weight * (errors < 0), 0.6 * far)
+        pulls.add(nearest, _flat(outwards), errors, weight * (errors < 0), 0.6 * far)
+        return pulls
 
 
 def _flat(vectors: np.ndarray) -> np.ndarray:
@@ -102,7 +112,7 @@ def _flat(vectors: np.ndarray) -> np.ndarray:
 
 def _outermost(places: np.ndarray, depths: np.ndarray, cell: float, margin: float) -> np.ndarray:
     """Which points have none more than `margin` before them in their cell."""
-    columns, rows = ((places - places.min(0)) / cell).astype(int).T
-    least = np.full((rows.max() + 1, columns.max() + 1), np.inf)
-    np.minimum.at(least, (rows, columns), depths)
-    return depths < least[rows, columns] + margin
+    cells = np.unique((places // cell) @ [1, 1e6], return_inverse=True)[1]
+    least = np.full(len(places), np.inf)
+    np.minimum.at(least, cells, depths)
+    return depths < least[cells] + margin

@@ -1,6 +1,6 @@
 """Gauss-Newton steps on the pose, the shape and the size, from the regressor's answer."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -13,23 +13,31 @@ from bodycast.detect.blazepose import BlazePose
 from bodycast.detect.reading import to_spreads
 from bodycast.formats.bodies import read_body
 from bodycast.motion.regressor import POSE, SHAPE
-from bodycast.motion.smplify.chain import Chain
+from bodycast.motion.smplify.chain import Chain, carried
 from bodycast.motion.smplify.state import UNKNOWNS
 from bodycast.motion.weights import Learned
 from bodycast.photo import frustum
 from bodycast.photo.bodyfit.evidence import Pulls, Surfaces
-from bodycast.photo.bodyfit.marks import Marks, find_marks
+from bodycast.photo.bodyfit.marks import Marks, readings
 from bodycast.photo.bodyfit.probes import Probes
+from bodycast.photo.edges import beyond
 from bodycast.photo.estimate import Estimate
 
 _REACHES = np.geomspace(0.15, 0.03, 20)
 """Metres, for each step: how far off a surface may be and still attract the body."""
 _PRIOR_WEIGHT, _PRIOR_TEMPERATURE, _LIMIT_SPREAD = 0.5, 3.0, 0.03
-_START_SPREAD = 0.35
-"""Radians from the regressor's angles, which are all that is known of a hidden limb."""
+_START_SPREAD, _CALM_SPREAD = 0.5, 0.03
+"""Radians from the regressor's angles, and from standing at ease for a limb that is out of the frame."""
 _SHAPE_SPREAD, _HEIGHT_SPREAD = 0.6, 0.1
 """Less than people differ, or coats would fatten the body; and metres from the depth network's guess."""
 _DAMPING = 30.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    body: PosedBody
+    """In camera axes and crop units."""
+    marks: Marks | None
 
 
 class BodyFitter:
@@ -40,18 +48,29 @@ class BodyFitter:
         up = self.body.template[:, 1]
         self._taller = self.body.shape_dirs[up.argmax(), 1] - self.body.shape_dirs[up.argmin(), 1]
 
-    def __call__(self, picture: np.ndarray, estimate: Estimate, edges: np.ndarray) -> PosedBody:
-        """The body in camera axes and crop units, for a crop and its `bodycast.photo.edges.cut_edges`."""
+    def __call__(self, picture: np.ndarray, estimate: Estimate, edges: np.ndarray) -> Fit:
+        """For a crop, its estimate and its `bodycast.photo.edges.cut_edges`."""
         surfaces = Surfaces(estimate, edges)
-        return self.fit(find_marks(picture, surfaces.mask, edges, self.model, self.learned), surfaces)
+        found = readings(picture, surfaces.mask, edges, self.model, self.learned)
+        fits = [self._solve(Fit(self._start(marks, surfaces), marks), surfaces, _REACHES) for marks in found]
+        return min(fits, key=lambda fit: self._misfit(fit, surfaces))
+
+    def again(self, fit: Fit, estimate: Estimate, edges: np.ndarray) -> Fit:
+        """The same fit, brought up to date with a changed estimate."""
+        return self._solve(fit, Surfaces(estimate, edges), _REACHES[-6:])
 
     @threadpool_limits.wrap(limits=1)
-    def fit(self, marks: Marks | None, surfaces: Surfaces) -> PosedBody:
-        posed = self._start(marks, surfaces)
-        begun = posed.pose[MOVING].ravel()
-        for reach in _REACHES:
-            posed = self._step(posed, begun, marks, surfaces, reach)
-        return posed
+    def _solve(self, fit: Fit, surfaces: Surfaces, reaches: np.ndarray) -> Fit:
+        posed, begun = fit.body, self._start(fit.marks, surfaces).pose[MOVING].ravel()
+        for reach in reaches:
+            posed = self._step(posed, begun, fit.marks, surfaces, reach)
+        return Fit(posed, fit.marks)
+
+    def _misfit(self, fit: Fit, surfaces: Surfaces) -> float:
+        """Against the surfaces alone, and for a body of one size, since a smaller one has less to explain."""
+        cost = self._pulls(fit.body, None, surfaces, _REACHES[len(_REACHES) // 3])[1].cost
+        backed = 0 if fit.marks is None else fit.marks.confidence.mean()
+        return (cost + fit.body.shape @ fit.body.shape) * fit.body.scale**2 / (1 + backed)
 
     def _start(self, marks: Marks | None, surfaces: Surfaces) -> PosedBody:
         shape, pose = np.zeros(self.body.shape_dirs.shape[2]), np.zeros((len(JOINT), 3))
@@ -66,7 +85,7 @@ class BodyFitter:
         posed = PosedBody(self.body, shape, pose, np.zeros(3), 1.0)
         points, normals = self.probes.place(posed)
         if marks is None:
-            ours, theirs = (np.array([p[:, :2].min(0), p[:, :2].max(0)]) for p in (points, surfaces.rim))
+            ours, theirs = (np.array([p[:, :2].min(0), p[:, :2].max(0)]) for p in (points, surfaces.outline))
             weights = np.ones(2)
         else:
             ours, theirs = points[: self.probes.marked, :2], marks.keypoints[self.columns]
@@ -83,14 +102,22 @@ class BodyFitter:
         self, posed: PosedBody, marks: Marks | None, surfaces: Surfaces, reach: float
     ) -> tuple[np.ndarray, Pulls]:
         points, normals = self.probes.place(posed)
-        pulls, marked = Pulls.none(len(points)), self.probes.marked
-        surfaces.pull(pulls, marked, points, normals, posed.scale, reach)
+        pulls, marked = (
+            surfaces.pull(points, normals, self.probes.buried, posed.scale, reach),
+            self.probes.marked,
+        )
         if marks is not None:
             spreads = posed.scale * np.hypot(to_spreads(marks.confidence[self.columns]), 0.012).clip(max=1e3)
             errors = frustum.to_frustum(points[:marked], surfaces.perspective)[:, :2]
             for along, error in zip(np.eye(3), (errors - marks.keypoints[self.columns]).T, strict=False):
-                pulls.add(np.arange(marked), np.tile(along, (marked, 1)), error, spreads**-2, 3 * spreads)
+                pulls.add(np.arange(marked), along, error, spreads**-2, 3 * spreads)
         return points, pulls
+
+    def _out_of_frame(self, points: np.ndarray, surfaces: Surfaces) -> np.ndarray:
+        """For each moving joint, whether the photo shows next to nothing of what it carries."""
+        shown = beyond(frustum.to_frustum(points, surfaces.perspective), surfaces.edges) < 0
+        below = carried(self.probes.bones)[2:]
+        return below @ shown.astype(float) < 0.1 * below.sum(1)
 
     def _step(
         self, posed: PosedBody, begun: np.ndarray, marks: Marks | None, surfaces: Surfaces, reach: float
@@ -110,8 +137,10 @@ class BodyFitter:
         bends = slice(6, UNKNOWNS)
         slope, bowl = prior.pull(angles, _PRIOR_TEMPERATURE, _PRIOR_WEIGHT)
         excess = (angles - angles.clip(*prior.limits))[0]
-        gradient[bends] += slope[0] + excess / _LIMIT_SPREAD**2 + (angles[0] - begun) / _START_SPREAD**2
-        curvature[bends, bends] += bowl[0] + np.diag((excess != 0) / _LIMIT_SPREAD**2 + _START_SPREAD**-2)
+        calm = self._out_of_frame(points, surfaces).repeat(3)
+        goal, hold = np.where(calm, prior.neutral, begun), np.where(calm, _CALM_SPREAD, _START_SPREAD) ** -2
+        gradient[bends] += slope[0] + excess / _LIMIT_SPREAD**2 + hold * (angles[0] - goal)
+        curvature[bends, bends] += bowl[0] + np.diag((excess != 0) / _LIMIT_SPREAD**2 + hold)
         build, taller = slice(UNKNOWNS, -1), self._taller / _HEIGHT_SPREAD
         excess = (posed.height / posed.scale - surfaces.height) / _HEIGHT_SPREAD
         gradient[build] += posed.shape / _SHAPE_SPREAD**2 + excess * taller

@@ -1,15 +1,18 @@
-"""The keypoints of a person who is already cut out."""
+"""The keypoints of a person whose outline is known."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bodycast.detect.blazepose import BlazePose
-from bodycast.detect.cutouts import pose_of_figure
+from bodycast.detect.blazepose import SURE, BlazePose, Pose
+from bodycast.detect.crops import Pyramid, Region
+from bodycast.detect.cutouts import backdrop
+from bodycast.detect.skeletons import mirrored
 from bodycast.motion.weights import Learned
 from bodycast.photo.edges import beyond
 
-_LEAST_CERTAINTY = 0.15
+_LEAST_CERTAINTY, _CONVINCING = 0.15, 0.7
 
 
 @dataclass(frozen=True)
@@ -21,15 +24,54 @@ class Marks:
     """The regressor's, if there is one."""
 
 
-def find_marks(
+def readings(
     picture: np.ndarray, mask: np.ndarray, edges: np.ndarray, model: BlazePose, learned: Learned
-) -> Marks | None:
-    """For a crop. None if the pose model sees nobody in it."""
-    pose, corner, _ = pose_of_figure(picture, mask, model)
-    if pose is None or pose.certainty < _LEAST_CERTAINTY:
-        return None
-    pixels, confidence = learned.reader(pose)
-    keypoints = (pixels - corner - (np.array(mask.shape[::-1]) - 1) / 2) / (len(mask) / 2)
-    confidence = confidence * (beyond(keypoints, edges) < 0)
-    answer = learned.regressor and learned.regressor.look(pose, pixels, confidence)
-    return Marks(keypoints, confidence, answer)
+) -> list[Marks | None]:
+    """One for a crop that is plain to read. Otherwise several to choose from, and None for no keypoints."""
+    middle, unit = (np.array(mask.shape[::-1]) - 1) / 2, len(mask) / 2
+    shown = beyond((np.indices(mask.shape)[::-1].transpose(1, 2, 0) - middle) / unit, edges) < 0
+    cut_out = backdrop(picture, mask) * shown[..., None]  # black is what the model knows as a frame's outside
+    found: list[Marks | None] = []
+    for pixels, flipped in (cut_out, False), (picture * shown[..., None], False), (cut_out[:, ::-1], True):
+        pose = _best_pose(Pyramid(pixels), model, whole=not found and bool(shown.all()))
+        if pose is None:
+            continue
+        spots, confidence = learned.reader(pose)
+        answer = learned.regressor and learned.regressor.look(pose, spots, confidence)
+        keypoints = (spots - middle) / unit
+        if flipped:
+            keypoints, confidence = (
+                keypoints[mirrored("blazepose")] * [-1, 1],
+                confidence[mirrored("blazepose")],
+            )
+            answer = (
+                learned.regressor and learned.regressor("blazepose", keypoints[None], confidence[None])[0]
+            )
+        seen = (confidence > 0) & (beyond(keypoints, edges) < 0)
+        found.append(Marks(keypoints, confidence * seen, answer))
+        if seen.any() and confidence[seen].mean() > _CONVINCING:
+            return found[-1:]
+    return [*found, None]
+
+
+def _starts(picture: Pyramid, model: BlazePose, whole: bool) -> Iterator[Region]:
+    """`whole` says that the figure fills the picture from head to foot, which saves looking for a face."""
+    x, y, side = picture.width / 2, picture.height / 2, 1.25 * max(picture.width, picture.height)
+    if not whole:
+        yield from (region for _, region in model.detect(picture, Region(x, y, side), 0.5)[:1])
+    yield from (Region(x, y, side, angle) for angle in (0, np.pi / 2, -np.pi / 2, np.pi))
+
+
+def _best_pose(picture: Pyramid, model: BlazePose, whole: bool) -> Pose | None:
+    best, certainty = None, _LEAST_CERTAINTY
+    for region in _starts(picture, model, whole):
+        for look in range(3):
+            pose = model.pose(picture, region)
+            if pose.score > 0.5 and pose.certainty > certainty:
+                best, certainty = pose, pose.certainty
+            if pose.score < 0.05 or (look and certainty > SURE):
+                break
+            region = pose.next_region
+        if certainty > 2 * _LEAST_CERTAINTY:
+            break
+    return best

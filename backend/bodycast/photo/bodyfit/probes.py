@@ -13,6 +13,8 @@ from bodycast.motion.smplify.chain import joint_changes
 
 _SPACING = 0.032
 """Metres between the probes on the skin."""
+_BURIED = {"elbow": 0.045, "wrist": 0.03, "index": 0.02, "knee": 0.06, "ankle": 0.05, "toe": 0.025}
+"""Metres from these keypoints to the surface over them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Probes:
     weights: np.ndarray
     bones: np.ndarray
     normals: np.ndarray
+    buried: np.ndarray
 
     @staticmethod
     def of(body: Body, landmarks: Landmarks) -> "Probes":
@@ -40,6 +43,7 @@ class Probes:
             weights,
             weights.argmax(1),
             np.vstack([np.zeros((len(bones), 3)), normals[chosen]]),
+            np.pad([_BURIED.get(name.rpartition("_")[2], 0) for name in landmarks.names], (0, len(chosen))),
         )
 
     def place(self, posed: PosedBody) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,83 @@
+"""What the photo's frame cut off, taken from the fitted body."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+from torch import Tensor
+from torch.nn import functional as F
+
+from bodycast.body.posed import PosedBody
+from bodycast.photo import frustum
+from bodycast.photo.edges import beyond
+from bodycast.raster import cover, signed_areas
+
+_CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.005, 0.14, 0.05
+"""Metres: of the body's grid, added to its skin, over which clothes taper to it, and worth completing."""
+_BUST = 0.62
+"""With more than this share of the skin out of the frame, the person stays a bust."""
+_INSET = 0.015
+"""Crop units. The solid rounds off at the very edge, so it is continued from a little inside."""
+
+
+def body_distances(points: np.ndarray, faces: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """Signed distances in cells, indexed by y, x and z, to a closed mesh that may pass through itself."""
+    covered = cover(points[faces, :2], (shape[0], shape[1]))
+    steps = np.zeros((shape[0] * shape[1], shape[2] + 1), np.int8)
+    depths = np.ceil(covered.blend(points[faces, 2])).clip(0, shape[2]).astype(int)
+    np.add.at(
+        steps,
+        (covered.pixels, depths),
+        -np.sign(signed_areas(points[faces, :2]))[covered.faces].astype(np.int8),
+    )
+    inside = steps.cumsum(1)[:, :-1].reshape(shape) > 0
+    distances = np.where(
+        inside, 0.5 - ndimage.distance_transform_edt(inside), ndimage.distance_transform_edt(~inside) - 0.5
+    )
+    return ndimage.gaussian_filter(distances.astype(np.float32), 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Completion:
+    """Lengths are those of `bodycast.photo.frustum`."""
+
+    edges: np.ndarray
+    box: np.ndarray
+    """(2, 3) the corners of `distances`."""
+    distances: Tensor
+    blend_length: float
+
+    @staticmethod
+    def of(body: PosedBody, perspective: float, edges: np.ndarray) -> "Completion | None":
+        """None if next to nothing is missing, or nearly everything."""
+        points, faces = frustum.to_frustum(body.vertices, perspective), body.body.faces
+        past, cell = beyond(points, edges), _CELL * body.scale
+        a, b, c = body.vertices[faces.T]
+        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
+        if past.max() < _LEAST * body.scale or np.average(past[faces[:, 0]] > 0, weights=areas) > _BUST:
+            return None
+        near = points[past > -2 * _INSET]
+        low, counts = near.min(0) - 8 * cell, (np.ptp(near, axis=0) / cell).astype(int) + 17
+        grid = (
+            cell * body_distances((points - low) / cell, faces, tuple(counts[[1, 0, 2]]))
+            - _CLOTH * body.scale
+        )
+        inner = edges + np.array([[_INSET], [-_INSET]])
+        return Completion(
+            inner, np.array([low, low + cell * (counts - 1)]), torch.tensor(grid), _BLEND * body.scale
+        )
+
+    def within(self, places: Tensor) -> Tensor:
+        """The nearest places that the photo shows."""
+        low, high = torch.tensor(self.edges).to(places)
+        return places.clamp(low, high)
+
+    def extend(self, distances: Tensor, points: Tensor) -> Tensor:
+        """The distances at (N, 3) points, given those at the same depths `within` the photo."""
+        share = ((points[:, :2] - self.within(points[:, :2])).norm(dim=1) / self.blend_length).clamp(max=1)
+        low, high = torch.tensor(self.box).to(points)
+        spots = (2 * (points - low) / (high - low) - 1)[None, None, None, :, [2, 0, 1]]
+        grid = self.distances.to(points)[None, None]
+        body = F.grid_sample(grid, spots, padding_mode="border", align_corners=True).flatten()
+        return distances.lerp(body.clamp(max=0.06), share**2 * (3 - 2 * share))

@@ -1,0 +1,122 @@
+"""A coarse copy of a volume, in which to plan changes, and the means to carry them out in the volume."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import ndimage, special
+
+from bodycast.photo import frustum
+from bodycast.photo.volume import Volume
+
+_GAP = 1.0
+"""Fine cells to each side of a cut. With fewer, marching cubes joins the sides across a diagonal."""
+_BLUR = 0.9
+"""Coarse cells."""
+_CORNERS = np.indices((2, 2, 2)).reshape(3, -1).T
+
+
+@dataclass(frozen=True, eq=False)
+class Lattice:
+    """Every `stride`-th cell, and an empty rim. Points are in camera axes, and `scale` to a crop unit."""
+
+    volume: Volume
+    perspective: float
+    scale: float
+    stride: int
+
+    @property
+    def step(self) -> float:
+        return self.stride * self.volume.cell * self.scale
+
+    @cached_property
+    def distances(self) -> np.ndarray:
+        """In coarse cells."""
+        few = self.volume.distances[:: self.stride, :: self.stride, :: self.stride]
+        return np.pad(few / self.stride, 1, constant_values=2)
+
+    @cached_property
+    def solidity(self) -> np.ndarray:
+        """From 1 inside to 0 outside. It is faint just outside, where there may be cloth thinner than a cell."""
+        return (0.5 - self.distances).clip(0.05, 1) * (self.distances < 1)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """(N, 3), those with any solidity."""
+        return np.argwhere(self.solidity)
+
+    def to_points(self, cells: np.ndarray) -> np.ndarray:
+        seen = (cells[:, [1, 0, 2]] - 1) * (self.step / self.scale) + self.volume.origin
+        return frustum.from_frustum(seen, self.perspective) * self.scale
+
+    def to_cells(self, points: np.ndarray) -> np.ndarray:
+        seen = frustum.to_frustum(points / self.scale, self.perspective)
+        return ((seen - self.volume.origin) * (self.scale / self.step) + 1)[:, [1, 0, 2]]
+
+    def is_inside(self, points: np.ndarray) -> np.ndarray:
+        fine = (self.to_cells(points) - 1) * self.stride
+        return ndimage.map_coordinates(self.volume.distances, fine.T, order=0, cval=1) < 0
+
+    def surface(self) -> tuple[np.ndarray, np.ndarray]:
+        """Evenly spread points, and their normals."""
+        grid = self.distances
+        near = self.cells[np.abs(grid[*self.cells.T]) < 0.5]
+        slopes = np.stack(
+            [grid[*(near + step).T] - grid[*(near - step).T] for step in np.eye(3, dtype=int)], 1
+        )
+        slopes /= np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-6)
+        return self.to_points(near - slopes * grid[*near.T][:, None]), slopes[:, [1, 0, 2]]
+
+    def cut(self, sides: np.ndarray, spared: np.ndarray, rounding: float) -> None:
+        """Open a gap in the volume.
+
+        Args:
+            sides: For each of `cells`, 1 on one side of the gap and -1 on the other.
+            spared: For each, how far it is past the gap's end, or a negative distance.
+            rounding: How far the gap's edges are rounded off.
+        """
+        smooth = np.zeros(self.distances.shape, np.int8)
+        smooth[*self.cells.T] = np.sign(sides) * (spared < 2 * self.step)
+        border = [
+            self.cells[smooth[*self.cells.T] * smooth[*(self.cells + step).T] < 0]
+            for step in _CORNERS[[1, 2, 4]]
+        ]
+        if not len(border := np.vstack(border)):
+            return
+        low, high = (border.min(0) - 4).clip(0), np.minimum(border.max(0) + 6, self.distances.shape)
+        box, boxed = tuple(map(slice, low, high)), ((self.cells >= low) & (self.cells < high)).all(1)
+        fields = np.zeros((3, *(high - low)), np.float32)
+        fields[:, *(self.cells[boxed] - low).T] = sides[boxed], spared[boxed], np.ones(boxed.sum())
+        fields = ndimage.gaussian_filter(fields * self.solidity[box], _BLUR, axes=(1, 2, 3), truncate=2.5)
+        lead, closing = fields[:2] / fields[2].clip(1e-9)
+        # Blurring a step gives the error function of the distance from it.
+        across = special.erfinv(0.995 * lead) * np.float32(2**0.5 * _BLUR * self.stride)
+        closing = closing.clip(0) * np.float32(2 * self.stride / self.step)
+        near = (np.abs(lead) < 0.985) & (closing < 4 * self.stride) & (self.solidity[box] > 0)
+        blocks = np.argwhere(ndimage.maximum_filter(near, 2, origin=-1)[:-1, :-1, :-1])
+
+        offsets, blend, tilts = _trilinear(self.stride)
+        corners = tuple((blocks[:, None] + _CORNERS).transpose(2, 0, 1))
+        across = across[corners]
+        gap = (
+            _GAP * np.linalg.norm(across @ tilts, axis=0) - np.abs(across @ blend) - closing[corners] @ blend
+        )
+        fine = ((blocks + low - 1) * self.stride).T[..., None] + offsets.T[:, None]
+        fine = np.ravel_multi_index(tuple(fine), self.volume.distances.shape, mode="clip")
+        solid, radius = self.volume.distances.take(fine), rounding * self.stride / self.step
+        bevel = (
+            (radius - np.abs(solid - gap)).clip(0) ** 2
+            / (4 * radius)
+            * (1 + np.minimum(solid, gap) / radius).clip(0, 1)
+        )
+        self.volume.distances.put(fine, np.maximum(solid, gap) + bevel)
+
+
+def _trilinear(stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The (K, 3) fine cells of a block, and what takes its 8 corners to their (K,) values and (3, K) slopes."""
+    offsets = np.indices((stride,) * 3).reshape(3, -1).T
+    factors = np.where(_CORNERS[:, None], offsets / stride, 1 - offsets / stride)
+    tilts = [
+        np.delete(factors, axis, 2).prod(2) * (2 * _CORNERS[:, [axis]] - 1) / stride for axis in range(3)
+    ]
+    return offsets, factors.prod(2).astype(np.float32), np.array(tilts, np.float32)
