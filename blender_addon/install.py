@@ -3,6 +3,7 @@
 """Install Backend, and what the panel and the preferences show of the backend."""
 
 import sys
+import textwrap
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from .settings import PATH_FLAGS, absolute
 from .status import Message, status
 
 _POLL_SECONDS = 0.2
+_LINE_LETTERS = 75
 _SIZES = ("Downloads about 0.7 GB",) + (() if sys.platform == "darwin" else ("(3.5 GB with an NVIDIA card)",))
 
 
@@ -119,7 +121,10 @@ class BodycastPreferences(Fields, bpy.types.AddonPreferences):
                 _install_button(row, "Reinstall from Folder", reinstall=True, from_folder=True)
                 row.operator(BODYCAST_OT_save_backend.bl_idname)
         for level, text in status.messages:
-            layout.label(text=text, icon="INFO" if level == "INFO" else "ERROR", translate=False)
+            paragraph = layout.column(align=True)
+            paragraph.alert = level == "ERROR"
+            for line in textwrap.wrap(text, _LINE_LETTERS):
+                paragraph.label(text=line, translate=False)
         if status.log:
             layout.operator(BODYCAST_OT_copy_log.bl_idname, icon="COPYDOWN")
         column = layout.column()

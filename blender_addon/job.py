@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .backend import Backend, BackendError, UnusableBackend
+from .backend import Backend, BackendError, Installer, UnusableBackend
 from .installer.record import bundled_version
 
 Arrays = dict[str, np.ndarray]
@@ -60,6 +60,8 @@ class Job:
         return arrays
 
     def _stopped(self) -> BackendError:
+        if isinstance(self.backend, Installer):
+            return BackendError("The install stopped unexpectedly, and has changed nothing. Try it again.")
         if self.backend.version is not None:
             return BackendError(
                 "The backend stopped unexpectedly. If memory ran out, try a lower resolution or less footage."

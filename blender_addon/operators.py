@@ -16,6 +16,7 @@ from .status import Message, status
 Outcome = set[Any]
 Finish = Callable[[bpy.types.Context, Arrays], list[Message]]
 _POLL_SECONDS = 0.1
+_SHOWING_STATUS = ("VIEW_3D", "UI"), ("VIEW_3D", "HEADER"), ("PREFERENCES", "WINDOW")
 
 
 class JobOperator(bpy.types.Operator):
@@ -160,5 +161,5 @@ def redraw(context: bpy.types.Context) -> None:
     for window in context.window_manager.windows:
         for area in window.screen.areas:
             for region in area.regions:
-                if (area.type, region.type) in (("VIEW_3D", "UI"), ("PREFERENCES", "WINDOW")):
+                if (area.type, region.type) in _SHOWING_STATUS:
                     region.tag_redraw()

@@ -7,6 +7,7 @@ The cache is Hugging Face's, so `HF_HOME` moves all of it. `BODYCAST_OFFLINE=1` 
     sam2.1-hiera-tiny/   config.json, model.safetensors
     blazepose/           pose_detection.tflite, pose_landmark_heavy.tflite
     hands/               hand_landmark_full.tflite
+    face/                face_landmark.tflite
 """
 
 import errno
@@ -18,6 +19,7 @@ import subprocess
 import tarfile
 import tempfile
 import urllib.request
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
@@ -48,6 +50,8 @@ class GoogleFile:
     npm_name: str
     in_bucket: str
     sha256: str
+    npm_span: tuple[int, int | None] = 0, None
+    """Its bytes, where the npm file is a bundle."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,18 @@ GOOGLE_MODELS = {
             )
         },
     ),
+    "face": GoogleModel(
+        "MediaPipe Face Mesh",
+        "@mediapipe/face_mesh@0.4.1657299874",
+        {
+            "face_landmark.tflite": GoogleFile(
+                "face_mesh_solution_packed_assets.data",
+                "face_landmark.tflite?generation=1662063817995673",
+                "c603fa6149219a3e9487dc9abd7a0c24474c77263273d24868378cdf40aa26d1",
+                (2_495_952, 3_737_848),
+            )
+        },
+    ),
 }
 GOOGLE_BUCKET = "https://storage.googleapis.com/mediapipe-assets"
 TIMEOUT_SECONDS = 15
@@ -152,8 +168,10 @@ def google_folder(name: str, progress: Progress = silent) -> Path:
         contents = _from_npm(npm, model) if npm else _from_google(model, progress)
     except (OSError, http.client.HTTPException, subprocess.SubprocessError) as error:
         raise _failure(model.title, "npm could not fetch it" if npm else str(error)) from error
-    for filename, content in contents.items():
-        if hashlib.sha256(content).hexdigest() != model.files[filename].sha256:
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise _failure(model.title, "it arrived damaged") from error
+    for filename, file in model.files.items():
+        if hashlib.sha256(content := contents.get(filename, b"")).hexdigest() != file.sha256:
             raise _failure(model.title, f"{filename} arrived damaged")
         with replacing(folder / filename) as scratch:
             scratch.write_bytes(content)
@@ -163,10 +181,6 @@ def google_folder(name: str, progress: Progress = silent) -> Path:
 
 def blazepose_folder(progress: Progress = silent) -> Path:
     return google_folder("blazepose", progress)
-
-
-def hand_model_folder(progress: Progress = silent) -> Path:
-    return google_folder("hands", progress)
 
 
 def _users_folder(name: str, filenames: list[str]) -> Path | None:
@@ -244,7 +258,7 @@ def _from_npm(npm: str, model: GoogleModel) -> dict[str, bytes]:
         names = {f"package/{file.npm_name}": name for name, file in model.files.items()}
         with tarfile.open(next(Path(folder).glob("*.tgz"))) as archive:
             return {
-                names[member.name]: stream.read()
+                names[member.name]: stream.read()[slice(*model.files[names[member.name]].npm_span)]
                 for member in archive
                 if member.name in names and (stream := archive.extractfile(member))
             }

@@ -135,6 +135,21 @@ def test_a_full_disk_spoils_neither_the_scene_nor_the_next_job(bpy, addon):
     assert len(bpy.data.armatures) == 2 and addon.status.backend is backend
 
 
+@pytest.mark.any_blender
+def test_a_corrupt_download_is_refused_here_and_on_the_command_line(bpy, addon, tmp_path, monkeypatch):
+    (npm := tmp_path / "npm").write_text("#!/bin/sh\necho 'Sign in to the network' > pose.tgz")
+    npm.chmod(0o755)
+    for name in "PATH", "HF_ASSETS_CACHE", "BODYCAST_CACHE":
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.delenv("BODYCAST_MODELS", raising=False)
+    with pytest.raises(RuntimeError, match=r"BlazePose model \(it arrived damaged\)"):
+        bpy.ops.bodycast.fit(**ONE_STILL)
+    command = [sys.executable, "-m", "bodycast", "fit", PHOTO, "-o", tmp_path / "take.npz"]
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert said == f"bodycast: {addon.status.messages[0][1]}\n"
+    assert not bpy.data.armatures and list(tmp_path.iterdir()) == [npm]
+
+
 def test_undo_during_a_job_takes_back_only_the_users_step(bpy, addon, monkeypatch):
     def undo_first(job, wait):
         bpy.ops.ed.undo()
