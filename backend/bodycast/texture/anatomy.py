@@ -29,6 +29,7 @@ class Limb(IntEnum):
     RIGHT_LEG = 5
 
 
+ARMS = Limb.LEFT_ARM, Limb.RIGHT_ARM
 _SIDES = "left", "right"
 _JOINTS = (
     ("spine2", "pelvis", "spine1", "spine3", "left_collar", "right_collar"),
@@ -69,9 +70,14 @@ class Anatomy:
         return self.limbs[self.faces[:, 0]]
 
     @property
+    def size(self) -> float:
+        """The world's metres in one of these."""
+        return self.body.height / HEIGHT
+
+    @property
     def joints(self) -> np.ndarray:
         """(24, 3) in the space of `rest`."""
-        return self.body.rest_joints * HEIGHT / self.body.height
+        return self.body.rest_joints / self.size
 
 
 def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
@@ -87,7 +93,10 @@ def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
     )
     shares[:, Limb.TRUNK] += seat.sum(1)
     shares[:, Limb.LEFT_LEG :] -= seat
-    labels = surface.without_islands(shares[surface.faces].sum(1).argmax(1), 0.001)
+    labels = shares[surface.faces].sum(1).argmax(1)
+    labels = surface.without_islands(
+        labels, np.where(np.isin(labels, ARMS), 0.001, 0.012)
+    )  # a hand may peep out
 
     faces, sources, limbs = split(surface.faces, labels)
     own, turns, rest = _unposed(surface.vertices[sources], weights[sources], limbs, body)

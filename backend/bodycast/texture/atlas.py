@@ -11,7 +11,7 @@ from scipy.sparse.linalg import splu
 
 from bodycast.body.kinematics import JOINT
 from bodycast.raster import cover
-from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
+from bodycast.texture.anatomy import Anatomy, Limb
 from bodycast.texture.packing import packed
 from bodycast.texture.surface import Surface, averaging, dot, split, unit
 
@@ -39,13 +39,28 @@ def unwrap(anatomy: Anatomy) -> Atlas:
     faces = split(surface.faces, charts)[0]
     flat = untangled(_flattened(faces, shapes, guess), faces)[faces]
 
-    alone = areas(flat) <= 0.05 * areas(shapes)
-    covered = _covered(flat, charts, facing, alone)
-    charts = surface.regions(2 * charts + covered)
-    alone |= _covered(flat, charts, facing, alone) if covered.any() else False
+    # What would not lie flat is projected from the nearest side of a box, and failing that goes face by face.
+    loose = areas(flat) <= 0.05 * areas(shapes)
+    loose |= _covered(flat, charts, facing, ~loose)
+    loose |= loose[surface.neighbours].sum(1) > 1
+    sides, flat[loose], facing[loose] = _boxed(surface, loose)
+    charts[loose] = -1 - sides
+    charts = surface.regions(charts)
+    alone = _covered(flat, charts, facing, loose) | (areas(flat) <= 0)
     flat[alone] = shapes[alone]
     charts = surface.regions(np.where(alone, -1 - np.arange(len(charts)), charts))
     return Atlas(packed(flat, charts), charts)
+
+
+def _boxed(surface: Surface, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For the chosen faces: a side of the box, their corners seen from there, and how near to it they are."""
+    corners = surface.corners[chosen]
+    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    outs = np.vstack([np.eye(3), -np.eye(3)])
+    soft = surface.soft_normals[surface.faces[chosen]].mean(1)
+    sides = np.where(normals @ outs.T > 0.2, soft @ outs.T, -2).argmax(1)
+    out, up = outs[sides, None], outs[(sides + 1) % 6, None]
+    return sides, dot(corners, np.cross(up, out)) + 1j * dot(corners, up), dot(corners, out).mean(1)
 
 
 def areas(corners: np.ndarray) -> np.ndarray:
@@ -78,7 +93,7 @@ def _halves(anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         share = anatomy.weights[:, [JOINT[name] for name in names.split()]].sum(1)
         parts = np.where(share[anatomy.faces].mean(1) > 0.5, number, parts)
     turns = anatomy.turns[anatomy.faces[:, 0]]
-    round_ = surface.blur(surface.soft_normals, 0.025 * anatomy.body.height / HEIGHT)
+    round_ = surface.blur(surface.soft_normals, 0.025 * anatomy.size)
     normals = unit(np.einsum("fab,fb->fa", turns, round_[surface.faces].sum(1)))
     behind = dot(normals, _VIEWS[parts, 0]) < 0
     labels = surface.without_islands(2 * parts + behind, 0.0015)
@@ -122,10 +137,11 @@ def _flattened(faces: np.ndarray, shapes: np.ndarray, guess: np.ndarray) -> np.n
     return points
 
 
-def _covered(flat: np.ndarray, charts: np.ndarray, facing: np.ndarray, gone: np.ndarray) -> np.ndarray:
-    """Which faces lie under one of their own chart that faced it more squarely."""
-    kept, size = np.flatnonzero(~gone), 640
-    seen = cover(packed(flat[kept], np.unique(charts[kept], return_inverse=True)[1]) * size, (size, size))
-    best = np.full(size * size, -2.0)
-    np.maximum.at(best, seen.pixels, facing[kept[seen.faces]])
-    return np.isin(np.arange(len(flat)), kept[seen.faces[facing[kept[seen.faces]] < best[seen.pixels]]])
+def _covered(flat: np.ndarray, charts: np.ndarray, ranks: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Which of the chosen faces lie under another of their chart that ranks higher."""
+    kept, covered = np.flatnonzero(chosen), np.zeros(len(flat), bool)
+    if len(kept):
+        seen = cover(packed(flat[kept], np.unique(charts[kept], return_inverse=True)[1]) * 700, (700, 700))
+        hits = np.bincount(seen.faces, minlength=len(kept))
+        covered[kept] = np.bincount(seen.nearest(-ranks[kept[seen.faces]]).faces, minlength=len(kept)) < hits
+    return covered

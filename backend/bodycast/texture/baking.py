@@ -3,12 +3,12 @@
 import numpy as np
 
 from bodycast.mesh import vertex_normals
-from bodycast.raster import cover
+from bodycast.raster import Coverage, cover
 from bodycast.texture.atlas import Atlas, untangled
 from bodycast.texture.reduction import Reduction, shares_in
 from bodycast.texture.surface import Surface, dot, split, unit
 from bodycast.texture.tangents import seams_cut, smooth_normals, tangents
-from bodycast.texture.texels import SIDE, Texels, nearest_of
+from bodycast.texture.texels import SIDE, Texels, blended, nearest_of
 
 
 def refined(atlas: Atlas, reduction: Reduction) -> Atlas:
@@ -33,22 +33,17 @@ def normal_map(reduction: Reduction, atlas: Atlas, texels: Texels) -> np.ndarray
     whole = full.faces[(a == b) & (b == c)]
     places = np.einsum("nk,nkc->nc", shares, atlas.uv[under]) * SIDE - 0.5
     covered = cover(places[whole], (SIDE, SIDE))
-    found = covered.blend(vertex_normals(full.vertices, full.faces).astype(np.float32)[whole])
-    away, nearest = (each.ravel()[texels.inner.pixels] for each in nearest_of(covered.pixels))
-    wanted = found[nearest]
-
-    frames = texels.blend(_frames(reduction.light, atlas.uv))
-    normal, tangent = frames[:, :3], frames[:, 3:]
-    wanted = np.where(away[:, None] < 6, wanted, normal)
+    wanted = blended(covered, vertex_normals(full.vertices, full.faces)[whole])
+    entries = texels.nearest.ravel()[covered.pixels]
+    light = Coverage(covered.pixels, texels.inner.faces[entries], texels.inner.shares[entries])
+    normal, tangent = np.hsplit(blended(light, _frames(reduction.light, atlas.uv)), 2)
     # Viewers do not square up the interpolated frame, so this inverts it as it is.
     up = np.cross(normal, tangent)
-    local = unit(
-        np.column_stack(
-            [dot(wanted, np.cross(up, normal)), dot(wanted, up), dot(wanted, np.cross(tangent, up))]
-        )
-    )
+    local = np.column_stack([dot(wanted, axis) for axis in (np.cross(up, normal), up, np.cross(tangent, up))])
     local[:, 2] = local[:, 2].clip(0.1)
-    return texels.picture((unit(local) * 127.5 + 128).clip(0, 255).astype(np.uint8))
+    codes = np.vstack([unit(local) * 127.5 + 128, (128, 128, 255)]).clip(0, 255).astype(np.uint8)
+    away, nearest = nearest_of(covered.pixels)
+    return codes.take(np.where(away < 6, nearest, -1), 0)
 
 
 def _frames(surface: Surface, uv: np.ndarray) -> np.ndarray:

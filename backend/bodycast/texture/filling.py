@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from bodycast.body.kinematics import JOINT
-from bodycast.texture.anatomy import Limb
+from bodycast.texture.anatomy import ARMS, Limb
 from bodycast.texture.garments import Garments, elect, harmonised, plain
 from bodycast.texture.head import head_of, like_skin, skin_color, strands
 from bodycast.texture.quilting import quilt
 from bodycast.texture.sleeves import Sleeve, enlarged, mirrored
 from bodycast.texture.surface import ramp
+from bodycast.texture.view import distances
 
 _TROUSERS, _SHOES = np.array([(52, 56, 66), (38, 35, 34)], np.float32)
 """For what no photo shows at all."""
@@ -32,7 +33,10 @@ def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list
         outfit.append(_finished(worn, limb, sleeve, joints, framed, skin))
     pictures = [
         _joined_on(
-            sleeves[limb], worn.colors[:, None], _weave(sleeves[limb], worn, voices[limb]), worn.typical
+            sleeves[limb],
+            (worn.colors + worn.stripes)[:, None],
+            _weave(sleeves[limb], worn, voices[limb]),
+            worn.typical,
         )
         for limb, worn in zip(clothed, harmonised(outfit), strict=True)
     ]
@@ -73,24 +77,24 @@ def _finished(
 ) -> Garments:
     """Gives hands, legs and feet that lie outside the photo colours of their own."""
     ends: list[tuple[float, np.ndarray]] = []
-    if limb in (Limb.LEFT_ARM, Limb.RIGHT_ARM) and not framed[JOINT["left_hand"] + limb - Limb.LEFT_ARM]:
+    if limb in ARMS and not framed[JOINT["left_hand"] + limb - Limb.LEFT_ARM]:
         ends = [(joints[JOINT["left_wrist"], 0], skin)]
-    elif limb not in (Limb.LEFT_ARM, Limb.RIGHT_ARM):
+    elif limb not in ARMS:
         ends = [
             (-joints[JOINT["pelvis"], 1] - 0.03, _TROUSERS),
             (-joints[JOINT["left_ankle"], 1] - 0.02, _SHOES),
         ]
-    colors, runs = worn.colors.copy(), worn.runs.copy()
+    colors = worn.colors.copy()
     for start, color in ends:
         beyond = sleeve.positions > start
         if worn.support[beyond].sum() < 0.1:
-            colors[beyond], runs[beyond] = color, runs.max() + 1
-    return Garments(colors, runs, worn.typical, worn.support)
+            colors[beyond] = color
+    return replace(worn, colors=colors)
 
 
 def _weave(sleeve: Sleeve, worn: Garments, voices: np.ndarray) -> np.ndarray:
     """The fine pattern of the limb's materials, carried all round it."""
-    base, typical = worn.colors[:, None], worn.typical.astype(np.float32)
+    base, typical = (worn.colors + worn.stripes)[:, None], worn.typical.astype(np.float32)
     near = cv2.GaussianBlur(np.dstack([(sleeve.colors - base) * typical[..., None], typical]), (0, 0), 4)
     light = base + near[..., :3] / (near[..., 3:] + 0.01)
     usable = cv2.erode(typical * (voices > 0), np.ones((3, 3)))
@@ -107,8 +111,8 @@ def _joined_on(sleeve: Sleeve, base: np.ndarray, detail: np.ndarray, typical: np
     """
     known, zoom = sleeve.known, sleeve.zoom
     hole = cv2.blur(ramp(sleeve.facing, 0.25, 0.5), (5, 5))
-    rim = known * (cv2.distanceTransform(known.view(np.uint8), cv2.DIST_L2, 3) < 2.5)
-    away = cv2.distanceTransform((~known).view(np.uint8), cv2.DIST_L2, 3).clip(0, 100)
+    rim = known * (distances(known) < 2.5)
+    away = distances(~known)
     errors = sleeve.colors - base - cv2.resize(detail, known.shape[::-1], interpolation=cv2.INTER_AREA)
     for cells, reach in (typical, 10), (~typical, 2 + 12 * hole):
         base = base + _inpainted(errors * cells[..., None], rim) * np.exp(-away / reach)[..., None]

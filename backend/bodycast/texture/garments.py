@@ -11,7 +11,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from bodycast.texture.sleeves import Sleeve
-from bodycast.texture.surface import sums
+from bodycast.texture.surface import ramp, sums
 
 _KINDS, _SPREAD = 12, 9.0
 """How many materials are tried, and the difference in `looks` within which two are alike."""
@@ -21,10 +21,10 @@ _KINDS, _SPREAD = 12, 9.0
 class Garments:
     colors: np.ndarray
     """(rows, 3)."""
-    runs: np.ndarray
-    """(rows,) numbers of the stretches of one material, counting from 0."""
     typical: np.ndarray
     """(rows, columns) bool: the seen cells that show their row's material."""
+    stripes: np.ndarray
+    """(rows, 3) to add to `colors`: whatever runs right along a row."""
     support: np.ndarray
     """(rows,): how much of each row was seen to be of its material."""
 
@@ -71,8 +71,7 @@ def elect(
         2 * rows + (2 * columns >= width), np.c_[likeness, np.ones(len(rows))] * weights[:, None], 2 * height
     )
     tally = tally.reshape(height, 2, -1)
-    whole = tally.sum(1)
-    scores = whole[:, :-1] / (whole[:, -1:] + 0.015 * width)
+    scores = tally[..., :-1].sum(1) / (tally[..., -1:].sum(1) + 0.015 * width)
     if both_sides:
         sides = (tally[..., :-1] + 0.01 * width * scores[:, None]) / (tally[..., -1:] + 0.01 * width)
         scores = 0.3 * scores + 0.7 * sides.min(1)
@@ -88,13 +87,26 @@ def elect(
         own = totals[runs == run]
         near = gaussian_filter1d(own, 8, 0, mode="constant") + 0.15 * own.sum(0) / len(own) + 1e-12
         colors[runs == run] = near[:, :3] / near[:, 3:]
-    typical = (alike(everywhere, kinds[chosen, None], spreads[chosen, None]) > 0.3) & (sleeve.trust > 0.3)
-    return Garments(colors, runs, typical, totals[:, 3] / width)
+    typical = alike(everywhere, kinds[chosen, None], spreads[chosen, None]) > 0.3
+    whole = cv2.morphologyEx(typical.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5))) > 0
+    typical = np.where(kinds[chosen, 3:] > 4, whole, typical) & (
+        sleeve.trust > 0.3
+    )  # dots belong to a pattern
+    means = totals[:, :3] / (totals[:, 3:] + 1e-9)
+    scatter = np.bincount(
+        rows, agreeing * np.square(sleeve.colors[rows, columns] - means[rows]).sum(1), height
+    )
+    strength = np.square(means - colors).sum(1) * totals[:, 3]
+    level = ramp(strength / (strength + scatter + 1e-9), 0.35, 0.65) * ramp(
+        np.bincount(rows, minlength=height), 16, 32
+    )
+    stripes = (level[:, None] * (means - colors)).astype(np.float32)
+    return Garments(colors, typical, stripes, totals[:, 3] / width)
 
 
 def plain(sleeve: Sleeve, color: np.ndarray) -> Garments:
     height = len(sleeve.trust)
-    return Garments(np.tile(color, (height, 1)), np.zeros(height, int), sleeve.trust > 1, np.zeros(height))
+    return Garments(np.tile(color, (height, 1)), sleeve.trust > 1, np.zeros((height, 3)), np.zeros(height))
 
 
 def commonest(colors: np.ndarray, weights: np.ndarray) -> np.ndarray:

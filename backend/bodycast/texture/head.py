@@ -63,23 +63,18 @@ def head_of(head: Sleeve, skin: np.ndarray, joints: np.ndarray) -> Head:
     # Ears, beards and collars are not hair, and fair hair is not skin: hair is wider than the jaw.
     wide = head.radius > np.interp(heights, (0.01, 0.07), (0.082, 0.098))
     beside = ramp(degrees, 45, 65) * (wide | (other & ((heights > 0.1) | (degrees > 120))) | (degrees > 150))
-    voices = np.maximum(ramp(heights, _BROW, _BROW + 0.03), 0.5 * beside * (heights > _NAPE + 0.03))
+    voices = np.maximum(ramp(heights, _BROW, _BROW + 0.03), 0.5 * beside * (heights > _NAPE))
     voices *= ramp(head.facing, 0, 0.7)
     hair = elect(head, voices, change=_CHANGE) or plain(head, _HAIR)
+    hair = replace(hair, colors=cv2.blur(hair.colors, (1, 7)))
 
-    # Hair that passes the jaw hangs for as long as it shows beside the neck.
-    lowest = hair.colors[np.abs(heights - 0.04).argmin()]
-    hanging = seen * (degrees > 45) * (other | wide) * (alike(lab(head.colors), lab(lowest), 16) > 0.25)
-    line = np.interp(degrees, *_SHORT.T)
-    if (hanging * beside * (np.abs(heights - 0.025) < 0.02)).sum() > 24:
-        length = np.cumsum(
-            (hanging.sum(1).clip(0, 6) - 0.1 * seen.sum(1).clip(0, 25)) * (heights[:, 0] < _NAPE)
-        )
-        end = heights[len(length) - 1 - length[::-1].argmax(), 0]
-        line = np.minimum(line, np.interp(degrees, *_LONG.T).clip(min(end, _NAPE) - 0.01))
-        voices = np.maximum(voices, 0.5 * hanging * (heights > end) * (heights < _NAPE + 0.03))
-        hair = elect(head, voices, change=_CHANGE) or hair
-    hair = replace(hair, colors=cv2.blur(hair.colors, (1, 5)))
+    # Hair covers the ears for as far down as it shows beside the face. If it passes the jaw, it covers the neck.
+    hanging = seen * wide * (degrees > 45) * (heights < 0.1) * (heights > _NAPE)
+    hanging *= alike(lab(head.colors), lab(hair.colors[np.abs(heights - 0.04).argmin()]), 14) > 0.25
+    length = np.cumsum((hanging.sum(1).clip(0, 6) - 2) * (heights[:, 0] < 0.08))
+    end = heights[length.argmax(), 0] if length.max() > 8 else np.inf
+    end = end if end > _NAPE + 0.02 else -np.inf
+    line = np.minimum(np.interp(degrees, *_SHORT.T), np.interp(degrees, *_LONG.T).clip(end - 0.01))
     covered = ramp(heights - line, -0.012, 0.012).astype(np.float32)
 
     below = np.tile(skin, (len(heights), 1))

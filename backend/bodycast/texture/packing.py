@@ -5,6 +5,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 _COLUMNS = 200
 """About how many there are across the square. Charts keep two apart: ten texels in 1024."""
+_CRUMB = 4
+"""Columns. Charts that fit in this, with their gutters, go into the gaps between the others."""
 
 
 def packed(flat: np.ndarray, charts: np.ndarray) -> np.ndarray:
@@ -26,23 +28,39 @@ def packed(flat: np.ndarray, charts: np.ndarray) -> np.ndarray:
     tops, bottoms = np.full(widths.sum(), np.inf), np.zeros(widths.sum())
     np.minimum.at(tops, columns, np.repeat(y.min(0) - 1, spans))
     np.maximum.at(bottoms, columns, np.repeat(y.max(0) + 1, spans))
-    outlines = list(zip(np.split(tops, starts[1:]), np.split(bottoms, starts[1:]), strict=True))
 
-    tries = [
-        _dropped(outlines, max(int(_COLUMNS * share), widths.max())) for share in (0.95, 1, 1.05, 1.12, 1.2)
+    crumbs = (widths <= _CRUMB) & (np.maximum.reduceat(bottoms, starts) <= _CRUMB)
+    outlines = [
+        (tops[at : at + width], bottoms[at : at + width]) for at, width in np.c_[starts, widths][~crumbs]
     ]
-    side, places = min(tries, key=lambda result: result[0])
+    tries = (max(int(_COLUMNS * share), widths.max()) for share in (0.95, 1, 1.05, 1.1, 1.15, 1.25))
+    side, found = min((_dropped(outlines, width) for width in tries), key=lambda result: result[0])
+    places = np.zeros((count, 2))
+    places[~crumbs], places[crumbs] = found, _gaps(outlines, found, side, int(crumbs.sum()))
+    side = max(side, places[crumbs].max(initial=0) + _CRUMB)
     return ((np.stack([x.T, y.T], 2) + places[charts, None]) / side).astype(np.float32)
 
 
 def _dropped(outlines: list[tuple[np.ndarray, np.ndarray]], width: int) -> tuple[float, np.ndarray]:
     """Slides each chart, tallest first, as far up as it goes. Gives the square's side and the places."""
-    skyline, places = np.zeros(width), np.zeros((len(outlines), 2))
-    windows = {len(top): sliding_window_view(skyline, len(top)) for top, _ in outlines}
+    skyline, places = np.zeros(2 * width), np.zeros((len(outlines), 2))
+    windows = sliding_window_view(skyline, width)
     for number in np.argsort([-bottom.max() for _, bottom in outlines]):
         top, bottom = outlines[number]
-        depths = (windows[len(top)] - top).max(1).clip(0)
+        depths = (windows[: width - len(top) + 1, : len(top)] - top).max(1)
         x = int(depths.argmin())
         places[number] = x, depths[x]
         skyline[x : x + len(top)] = np.maximum(skyline[x : x + len(top)], depths[x] + bottom)
     return max(width, skyline.max()), places
+
+
+def _gaps(
+    outlines: list[tuple[np.ndarray, np.ndarray]], places: np.ndarray, side: float, count: int
+) -> np.ndarray:
+    """(count, 2) corners of free squares for crumbs: between the charts, then round the outside."""
+    slots = int(side / _CRUMB + count**0.5) + 2
+    edges, taken = _CRUMB * np.arange(slots)[:, None], np.zeros((slots, slots * _CRUMB), bool)
+    for (top, bottom), (x, y) in zip(outlines, places, strict=True):
+        taken[:, int(x) : int(x) + len(top)] |= (edges + _CRUMB > top + y) & (edges < bottom + y)
+    free = np.argwhere(~taken.reshape(slots, slots, _CRUMB).any(2))[:, ::-1]
+    return _CRUMB * free[np.argsort(free.max(1), kind="stable")[:count]]

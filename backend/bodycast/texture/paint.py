@@ -8,20 +8,22 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT
 from bodycast.photo.sight import Sight
-from bodycast.raster import signed_areas
-from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
+from bodycast.raster import Coverage, signed_areas
+from bodycast.texture.anatomy import Anatomy
 from bodycast.texture.atlas import Atlas
 from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill
 from bodycast.texture.sleeves import CELL, joined, lay_out, sleeves_of
 from bodycast.texture.surface import averaging, means, ramp, sums
-from bodycast.texture.texels import SIDE, Texels
+from bodycast.texture.texels import SIDE, Texels, blended
 from bodycast.texture.view import View, sample, view_of
 
 LARGEST = 8192
 """Texels along a texture's side."""
 _FINEST, _GIRTH = 5, 192
 """The fill has at most this many pixels along a cell, and this many cells round any limb."""
+_SPARE = 1.5
+"""Texels for each of the photo's pixels. With only one, resampling would blur."""
 _BAND = 64
 
 
@@ -41,7 +43,7 @@ class Paint:
     def at(self, faces: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """(N, 3) uint8 for points in these faces, with (N, 3) barycentric coordinates."""
         corners = self._corners(self.places[self.anatomy.faces[:, 0], 0])
-        found = np.einsum("nk,nkc->nc", shares.astype(np.float32), corners[faces])
+        found = blended(Coverage(faces, faces, shares.astype(np.float32)), corners)
         colors = sample(self.sheet, found[:, 6:8], border=cv2.BORDER_WRAP) + found[:, 9:]
         for view in self.views[::-1]:
             pixels, trust = view.look(found[:, :3], found[:, 3:6], found[:, 8])
@@ -52,8 +54,9 @@ class Paint:
         """The texture, with a texel or more for each pixel of the photos."""
         turns = self.places[self.anatomy.faces[:, 0], 0] * 2 * np.pi / self.sheet.shape[1]
         sines, cosines = sums(atlas.charts, np.c_[np.sin(turns), np.cos(turns)], atlas.charts.max() + 1).T
-        found = texels.blend(
-            self._corners(np.arctan2(sines, cosines)[atlas.charts] * self.sheet.shape[1] / (2 * np.pi))
+        found = blended(
+            texels.inner,
+            self._corners(np.arctan2(sines, cosines)[atlas.charts] * self.sheet.shape[1] / (2 * np.pi)),
         )
         layers = [
             (view.sight.rgb, *map(texels.picture, view.look(found[:, :3], found[:, 3:6], found[:, 8])))
@@ -89,13 +92,13 @@ class Paint:
     def _zoom(self, atlas: Atlas) -> int:
         """The least power of two by which `SIDE` keeps the photos' pixels, in all but the odd crushed face."""
         surface, texels = self.anatomy.surface, np.abs(signed_areas(atlas.uv * SIDE)) + 1e-9
-        needs = [1.0]
+        needs = [1 / _SPARE]
         for view in self.views:
             pixels = -signed_areas(view.sight.project(surface.vertices)[surface.faces, :2])
             order = np.argsort(pixels / texels)
             total = np.cumsum(pixels[order].clip(0))
             needs.append((pixels / texels)[order[np.searchsorted(total, 0.95 * total[-1])]])
-        return min(2 ** int(np.ceil(np.log2(max(needs)) / 2)), LARGEST // SIDE)
+        return min(2 ** int(np.ceil(np.log2(_SPARE * max(needs)) / 2)), LARGEST // SIDE)
 
 
 def _band(values: np.ndarray, top: int, zoom: int) -> np.ndarray:
@@ -106,8 +109,8 @@ def _band(values: np.ndarray, top: int, zoom: int) -> np.ndarray:
 
 
 def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
-    size = anatomy.body.height / HEIGHT
-    views = [view_of(sight, anatomy.surface, size) for sight in sights]
+    size = anatomy.size
+    views = [view_of(sight, anatomy) for sight in sights]
     framed = np.any([_holds(sight, anatomy.body.bones[1]) for sight in sights], axis=0)
     layout = lay_out(anatomy)
     zoom = min(int(np.ceil(CELL * size * max(view.density for view in views))), _FINEST)
@@ -146,7 +149,7 @@ def _shifts(anatomy: Anatomy, sheet: np.ndarray, places: np.ndarray, zoom: int) 
     shifts = np.zeros_like(steps)
     for values, reach in (slight, 0.03), (steps - slight, 0.007):
         spread = np.hstack([values * cut, cut]).astype(np.float32)
-        for _ in range(anatomy.surface.steps(reach * anatomy.body.height / HEIGHT)):
+        for _ in range(anatomy.surface.steps(reach * anatomy.size)):
             spread = mean @ spread
         near = spread[:, 3:] / (np.median(spread[cut[:, 0], 3]) if cut.any() else 1)
         shifts += spread[:, :3] / (spread[:, 3:] + 1e-9) * near.clip(0, 1)

@@ -58,7 +58,8 @@ def reduced(full: Surface, body: PosedBody, budget: int) -> Reduction:
         return Reduction(full, full, np.arange(len(full.vertices)))
     enlarged, zoom = _enlarged(full.vertices, body)
     # The library's thresholds are absolute: in these units it takes enough steps, and not too many.
-    points, _, collapses = simplify(30 * enlarged, full.faces, target_count=budget, return_collapses=True)
+    target = int(0.98 * budget)  # mending adds a few
+    points, _, collapses = simplify(30 * enlarged, full.faces, target_count=target, return_collapses=True)
     roots, faces, placed, kept = _mended(full.faces, collapses, len(enlarged))
     used = np.flatnonzero(roots == np.arange(len(roots)))
     number = np.zeros(len(roots), np.int32)

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from bodycast.body.kinematics import JOINT
 from bodycast.raster import cover
-from bodycast.texture.anatomy import HEIGHT, Anatomy, Limb
+from bodycast.texture.anatomy import ARMS, Anatomy, Limb
 from bodycast.texture.surface import sums
 from bodycast.texture.view import View
 
@@ -25,7 +25,6 @@ _X, _Y, _Z = np.eye(3)
 _AXES = np.array([(-_Y, _X, _Z)] * 2 + [(_X, _Y, _Z), (-_X, _Y, _Z), (-_Y, _X, _Z), (-_Y, -_X, _Z)])
 """In the T-pose: along each limb, outwards and forwards."""
 _MARGIN = 3
-_UPPER = Limb.HEAD, Limb.LEFT_ARM, Limb.RIGHT_ARM
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +129,7 @@ def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[
     values = np.hstack([surface.vertices, surface.soft_normals, facing[:, None]]).astype(np.float32)
     shrink = min(1.3 * zoom / CELL / view.density, 1)  # so that fine weave does not alias
     photo = cv2.resize(view.sight.rgb, None, None, shrink, shrink, cv2.INTER_AREA)
-    size, joints = anatomy.body.height / HEIGHT, anatomy.body.bones[1]
+    size, joints = anatomy.size, anatomy.body.bones[1]
     elbows, wrists, palms = (
         joints[[JOINT[f"left_{name}"], JOINT[f"right_{name}"]]] for name in ("elbow", "wrist", "hand")
     )
@@ -146,7 +145,9 @@ def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[
         covered = cover(corners[..., :2] * (shape[1], 1) - (0.5, 0), (shape[0], 3 * shape[1]))
         found = covered.blend(values[surface.faces[own]])
         pixels, trust = view.look(found[:, :3], found[:, 3:6])
-        handled = cdist(pixels, hands).min(1) < (0 if limb in _UPPER else 0.08 * size * view.density)
+        handled = cdist(pixels, hands).min(1) < (
+            0 if limb in (Limb.HEAD, *ARMS) else 0.08 * size * view.density
+        )
         radii = covered.blend(corners[..., 2])
         order = np.argsort((trust > 0.3) + radii)  # of several layers, the outermost is written last
         rows, columns = np.divmod(covered.pixels[order], 3 * shape[1])

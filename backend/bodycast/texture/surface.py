@@ -102,11 +102,11 @@ class Surface:
         faces, sides = np.nonzero(labels[self.neighbours] == labels[:, None])
         return components(faces, self.neighbours[faces, sides], len(labels))
 
-    def without_islands(self, labels: np.ndarray, share: float) -> np.ndarray:
+    def without_islands(self, labels: np.ndarray, share: float | np.ndarray) -> np.ndarray:
         """The (F,) labels, after each region under this `share` of the area has taken its surroundings'."""
         regions, labels = self.regions(labels), labels.copy()
         sizes = np.bincount(regions, self.areas)
-        settled = sizes[regions] >= min(share * sizes.sum(), sizes.max())
+        settled = sizes[regions] >= np.minimum(share * sizes.sum(), sizes.max())
         waiting = np.flatnonzero(~settled)
         while (reached := settled[self.neighbours[waiting]]).any():
             labels[waiting] = labels[self.neighbours[waiting, reached.argmax(1)]]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy import sparse
 
 from bodycast.raster import Coverage, cover, signed_areas
 
@@ -23,9 +24,13 @@ class Texels:
         """(SIDE, SIDE, ...) from a value for each entry of `inner`."""
         return values.take(self.nearest, 0)
 
-    def blend(self, corners: np.ndarray) -> np.ndarray:
-        """(N, C) float32 from (F, 3, C) values at the faces' corners."""
-        return (self.inner.shares[:, None] @ corners.astype(np.float32).take(self.inner.faces, 0))[:, 0]
+
+def blended(covered: Coverage, corners: np.ndarray) -> np.ndarray:
+    """`Coverage.blend` for (F, 3, C) values, as one sparse product."""
+    columns = (3 * covered.faces[:, None] + np.arange(3, dtype=np.int32)).ravel()
+    shares = covered.shares.ravel(), columns, np.arange(0, len(columns) + 1, 3)
+    values = corners.reshape(-1, corners.shape[2]).astype(np.float32)
+    return sparse.csr_array(shares, (len(covered.faces), len(values))) @ values
 
 
 def nearest_of(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,13 +7,16 @@ import numpy as np
 
 from bodycast.photo.sight import Sight
 from bodycast.raster import cover, signed_areas
-from bodycast.texture.surface import Surface, dot, ramp
+from bodycast.texture.anatomy import ARMS, Anatomy
+from bodycast.texture.surface import dot, ramp
 
 _LONGEST = 8192
 """Pixels along the person. No texture holds more."""
 _CELL, _STEP, _HALO = 0.0028, 0.022, 0.009
 """Metres on a person of average height: a pixel of the depth buffer, the least jump in depth that is an
 outline, and how far beyond its outline in the mesh a nearer part may reach in the photo."""
+_FINGERS = 0.04
+"""How far an arm may, if the colours say so."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,39 +68,58 @@ def sample(
     return found.reshape(-1, *picture.shape[2:])[: len(places)]
 
 
-def view_of(sight: Sight, surface: Surface, size: float) -> View:
-    """`size` is the person's height, as a share of the average."""
-    sight = _cropped(sight)
+def view_of(sight: Sight, anatomy: Anatomy) -> View:
+    sight, surface, size = _cropped(sight), anatomy.surface, anatomy.size
     middle = surface.vertices.mean(0, keepdims=True)
     steps = sight.project(middle + 0.01 * np.eye(3))[:, :2] - sight.project(middle)[:, :2]
     density = 100 * float(np.linalg.svd(steps, compute_uv=False)[1])
     whole = np.array(sight.mask.shape[::-1])
     width, height = (whole * min(1 / (_CELL * size * density), 1500 / whole.max())).astype(int) + 1
     zoom = (np.array([width, height]) / whole).astype(np.float32)
+    metre = size * density * zoom[0]
     mask = cv2.resize(sight.mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_AREA) > 200
 
     seen = sight.project(surface.vertices)
     corners = ((seen[:, :2] + 0.5) * zoom - 0.5)[surface.faces]
     front = signed_areas(corners) < 0
     covered = cover(corners[front], (height, width))
-    far = np.float32(seen[:, 2].max() + 1)
-    depth = np.full((height, width), far, np.float32)
-    np.minimum.at(depth.ravel(), covered.pixels, covered.blend(seen[surface.faces[front], 2]).astype("f4"))
+    depths = covered.blend(seen[surface.faces[front], 2]).astype(np.float32)
+    depth, arms = np.full((height, width), np.inf, np.float32), np.zeros((height, width), bool)
+    np.minimum.at(depth.ravel(), covered.pixels, depths)
+    covered = covered.nearest(depths)
+    arms.ravel()[covered.pixels] = np.isin(anatomy.face_limbs[front], ARMS)[covered.faces]
 
-    # Outlines in front of something else cast a halo on it.
-    square = np.ones((3, 3), np.uint8)
-    around = cv2.dilate(np.where(depth < far, depth, -far), square)
-    reach = round((_HALO * size * density + 0.5) * zoom[0])
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * reach + 1,) * 2)
-    halo = (depth > cv2.erode(np.where(around > depth + _STEP * size, depth, far), disc) + _STEP * size) & (
-        depth < far
-    )
-    inside = cv2.distanceTransform(np.pad(mask, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    solid, step, square = np.isfinite(depth), _STEP * size, np.ones((3, 3), np.uint8)
+    outlines = np.where(cv2.dilate(np.where(solid, depth, -np.inf), square) > depth + step, depth, np.inf)
+    halo = solid & (depth > _least(outlines, _HALO * metre + 0.5 * zoom[0]) + step)
+    beside = solid & ~arms & (depth > _least(np.where(arms, outlines, np.inf), _FINGERS * metre) + step)
+    colors = cv2.resize(sight.rgb, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
+    halo |= beside & _more_like(colors, arms & mask, solid & mask & ~arms & ~beside, _FINGERS * metre)
     blurred = max(1.5 * zoom[0], 1.2)  # the photo's outline mixes in the background
-    trust = ramp(inside, blurred, blurred + 1.5)
-    trust *= ramp(cv2.distanceTransform((~halo).view(np.uint8), cv2.DIST_L2, 3), 0.5, 3)
-    limit = np.where(depth < far, depth, cv2.erode(depth, square)) + np.float32(0.012 * size)
+    trust = ramp(distances(np.pad(mask, 1))[1:-1, 1:-1], blurred, blurred + 1.5) * ramp(
+        distances(~halo), 0.5, 3
+    )
+    limit = np.where(solid, depth, cv2.erode(depth, square)) + np.float32(0.012 * size)
     return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density)
+
+
+def distances(mask: np.ndarray) -> np.ndarray:
+    """From each pixel to the nearest that is False, up to 1000."""
+    return cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3).clip(0, 1000)
+
+
+def _least(values: np.ndarray, reach: float) -> np.ndarray:
+    return cv2.erode(values, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(reach) + 1,) * 2))
+
+
+def _more_like(colors: np.ndarray, first: np.ndarray, second: np.ndarray, reach: float) -> np.ndarray:
+    """Where the colour is clearly nearer to the first region's thereabouts than to the second's."""
+    gaps = []
+    for region, width in (first, 2 * reach), (second, 4 * reach):
+        near = cv2.blur(np.dstack([colors * region[..., None], region]), (int(width) + 3,) * 2)
+        gap = colors - near[..., :3] / (near[..., 3:] + 1e-6)
+        gaps.append(np.where(near[..., 3] > 0.01, np.sqrt(dot(gap, gap)), np.nan))
+    return cv2.medianBlur((gaps[0] + 25 < gaps[1]).view(np.uint8), 3) > 0
 
 
 def _cropped(sight: Sight) -> Sight:
