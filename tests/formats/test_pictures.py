@@ -1,4 +1,5 @@
 import io
+import tracemalloc
 from functools import cache
 
 import cv2
@@ -78,6 +79,16 @@ def test_exif_rotation_is_applied(save, name, orientation, turns):
     exif = Image.Exif()
     exif[0x0112] = orientation
     assert error(read_photo(save(np.rot90(RGB, turns), name, exif=exif.tobytes())), RGB) < 3
+
+
+def test_50_megapixels_are_read_whole_without_spare_copies(save):
+    path = save(Image.fromarray(RGB).resize((8192, 6144), Image.Resampling.NEAREST), "a.jpg")
+    tracemalloc.start()
+    rgb = read_photo(path).rgb
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.abs(rgb[64::128, 64::128].astype(int) - RGB).max() <= 3
+    assert peak < 1.2 * rgb.nbytes
 
 
 def test_broken_exif_does_not_cost_the_photo(save):

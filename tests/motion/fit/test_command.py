@@ -14,7 +14,7 @@ from bodycast.cli import main
 from bodycast.demo import CLIPS
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
-from bodycast.formats.calibration import Calibration
+from bodycast.formats.calibration import Calibration, read_calibration
 from bodycast.formats.footage import open_footage
 from bodycast.motion.arranging import Shot
 from bodycast.motion.capture import Wishes, capture
@@ -112,6 +112,17 @@ def test_a_failure_is_a_sentence_and_keeps_the_old_output(act, tmp_path, monkeyp
     assert main(["fit", "-o", "take.npz", "--calibration", "rig.toml", "cam1", "cam2", "cam3", *options]) == 1
     assert cause in capsys.readouterr().err
     assert Path("take.npz").read_text() == "old"
+
+
+def test_the_written_cameras_name_a_view_that_was_left_out(act, tmp_path):
+    folders, rig = act(10).write(tmp_path)
+    for file in folders[0].iterdir():
+        file.write_text('{"people": []}')
+    size = read_calibration(rig).cameras[0].size
+    bodycast.fit(folders, tmp_path / "take.npz", fps=30, image_size=size)
+    written = read_calibration(tmp_path / "take_cameras.toml")
+    assert [camera.name for camera in written.cameras] == ["cam2", "cam3", "cam4"]
+    assert list(written.unusable) == ["cam1"]
 
 
 def test_real_keypoints_with_a_bystander(shared_data):
