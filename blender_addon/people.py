@@ -31,7 +31,7 @@ class BODYCAST_OT_preview(PhotoBrowser, PhotoOperator, SubjectOptions):
         previewed.show(self._fields, arrays["picture"], people := int(arrays["people"]))
         if not people:
             return [("INFO", "This is your mask.")]
-        previewed.mask = (self.photo.version, self.person), arrays["mask"].tobytes()
+        previewed.masks[self.photo.version, self.person] = arrays["mask"].tobytes()
         return [("INFO", "Found 1 person." if people == 1 else f"Found {people} people.")]
 
 

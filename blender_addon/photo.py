@@ -42,7 +42,7 @@ class PhotoOperator(SubjectOptions, JobOperator):
             raise BackendError("Choose a photo.")
         self.photo, person = photo, self.person
         mask = self.lend(pictures.chosen("mask", self.mask, self.mask_image))
-        if mask is None and use_preview and (found := previewed.mask_of(photo.version, person)):
+        if mask is None and use_preview and (found := previewed.masks.get((photo.version, person))):
             mask, person = self.lend(pictures.copy("mask", "Preview", found)), 1
         return {"photo": photo.path, "person": person, "mask": mask and mask.path}
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-3.0-or-later
 """The last preview. Like the status, it lives outside Blender's data, so it is neither undone nor saved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import bpy.utils.previews
@@ -13,8 +13,8 @@ class Previewed:
     fields: dict[str, Any] | None = None
     """What the panel's fields held for the picture."""
     people: int = 0
-    mask: tuple[tuple[object, int], bytes] | None = None
-    """The version of a photo and a person's number, and the PNG file of the mask that was found."""
+    masks: dict[tuple[object, int], bytes] = field(default_factory=dict)
+    """The PNG file of each mask that was found, by the photo's version and the person's number."""
     icons: Any = None
 
     def show(self, fields: dict[str, Any], picture: np.ndarray, people: int) -> None:
@@ -26,12 +26,9 @@ class Previewed:
         icon.image_size = picture.shape[1::-1]
         icon.image_pixels.foreach_set(rgba.ravel().view(np.int32))
 
-    def mask_of(self, version: object, person: int) -> bytes | None:
-        return self.mask[1] if self.mask and self.mask[0] == (version, person) else None
-
     def clear(self) -> None:
         self._drop_icon()
-        self.fields = self.mask = None
+        self.fields, self.masks = None, {}
 
     def _drop_icon(self) -> None:
         if self.icons is not None:

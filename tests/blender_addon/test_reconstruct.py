@@ -1,6 +1,9 @@
 """The installed add-on, through the real backend and the shipped weights."""
 
+import os
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -9,34 +12,57 @@ import bodycast
 from bodycast.demo import PHOTO
 from bodycast.downloads import blazepose_folder, hub_folder
 
+REOPEN = """
+import sys, bpy, numpy
+bpy.ops.wm.open_mainfile(filepath=sys.argv[1])
+assert not hasattr(bpy.types, "BODYCAST_PT_panel") and not bpy.utils.blend_paths(packed=False)
+person = bpy.context.view_layer.objects.active
+nodes = person.active_material.node_tree.nodes
+vertices = person.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.vertices
+width, height = nodes.active.image.size
+pixels = numpy.empty((height, width, 4), numpy.float32)
+nodes.active.image.pixels.foreach_get(pixels.ravel())
+numpy.savez(
+    sys.argv[2],
+    world=[person.matrix_world @ vertex.co for vertex in vertices],
+    rest=[vertex.co for vertex in person.data.vertices],
+    faces=[face.vertices for face in person.data.polygons],
+    color=(pixels[::-1, :, :3] * 255).round().astype(numpy.uint8),
+    images=sum(node.image.size[0] > 0 for node in nodes if node.type == "TEX_IMAGE"),
+    bones=len(person.find_armature().data.bones),
+)
+"""
 
-def values(collection, name, width):
-    flat = np.empty(len(collection) * width, np.int32 if name == "vertices" else np.float32)
-    collection.foreach_get(name, flat)
-    return flat.reshape(-1, width)
 
-
-def test_the_operator_agrees_with_the_api(bpy, addon, tmp_path):
+def test_the_operator_agrees_with_the_api_in_a_blender_without_the_add_on(bpy, addon, tmp_path):
+    pytest.importorskip("torch")
     photo = shutil.copy(PHOTO, tmp_path / "Zoë's $HOME; 写真.png")
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
-    bpy.context.scene.cursor.location = 1, 2, 3
-    bpy.context.scene.cursor.rotation_euler = 1, 0, 0
+    scene = bpy.context.scene
+    scene.cursor.location, scene.cursor.rotation_euler = (1, 2, 3), (1, 0, 0)
+    scene.unit_settings.scale_length = 0.01
+    options = {"height": 1.6, "resolution": 64, "faces": 2000}
 
-    assert bpy.ops.bodycast.reconstruct(filepath=f"//{photo.name}", height=1.6, resolution=96) == {"FINISHED"}
+    assert bpy.ops.bodycast.reconstruct(filepath=f"//{photo.name}", **options) == {"FINISHED"}
 
-    person = bpy.context.active_object
-    assert person.name == photo.stem
+    assert bpy.context.active_object.name == photo.stem
     assert addon.status.messages == [("INFO", f"Added {photo.stem}.")]
-    expected = bodycast.reconstruct(PHOTO, height=1.6, resolution=96)
-    matrix = np.array(person.matrix_world)
-    world = values(person.data.vertices, "co", 3) @ matrix[:3, :3].T + matrix[:3, 3]
-    np.testing.assert_allclose(world - (1, 2, 3), expected.vertices, atol=1e-4)
-    np.testing.assert_array_equal(values(person.data.polygons, "vertices", 3), expected.faces)
-    colors = values(person.data.color_attributes.active_color.data, "color_srgb", 4)
-    np.testing.assert_allclose(colors[:, :3] * 255, expected.colors, atol=1.01)
-    assert world[:, 2].min() == pytest.approx(3, abs=0.01)
-    assert person.dimensions.z == pytest.approx(1.6, abs=0.25)
-    assert not person.data.validate()
+    assert not bpy.context.active_object.data.validate()
+    bpy.ops.wm.save_mainfile()
+    photo.unlink()
+    command = [sys.executable, "-c", REOPEN, tmp_path / "scene.blend", tmp_path / "seen.npz"]
+    profile = {"BLENDER_USER_RESOURCES": str(tmp_path / "another profile")}
+    subprocess.run(command, env=os.environ | profile, check=True, timeout=120)
+    seen, expected = dict(np.load(tmp_path / "seen.npz")), bodycast.reconstruct(PHOTO, rig=True, **options)
+    metres = (seen["world"] - (1, 2, 3)) / 100
+    np.testing.assert_allclose(seen["rest"] / 100, expected.rig.rest_vertices, atol=1e-4)
+    # Round the joints, a clean rest pose does not return to exactly the photo's shape.
+    assert np.quantile(np.linalg.norm(metres - expected.vertices, axis=1), 0.7) < 1e-3
+    np.testing.assert_array_equal(seen["faces"], expected.faces)
+    np.testing.assert_allclose(seen["color"], expected.texture.color.astype(int), atol=1)
+    assert (seen["images"], seen["bones"]) == (2, 24) and len(seen["faces"]) <= 2000
+    assert metres[:, 2].min() == pytest.approx(0, abs=0.01)
+    assert metres[:, 2].max() == pytest.approx(1.6, abs=0.25)
 
 
 def test_a_job_in_edit_mode_is_one_undo_step_and_shows_its_warnings(bpy, addon, tmp_path, monkeypatch):
@@ -50,13 +76,14 @@ def test_a_job_in_edit_mode_is_one_undo_step_and_shows_its_warnings(bpy, addon, 
     bpy.ops.object.editmode_toggle("EXEC_DEFAULT", True)
 
     def contents():
-        return [blocks.keys() for blocks in (bpy.data.objects, bpy.data.meshes, bpy.data.materials)]
+        kinds = "objects", "meshes", "materials", "armatures", "images"
+        return [getattr(bpy.data, kind).keys() for kind in kinds]
 
     before = contents()
     bpy.ops.bodycast.reconstruct("EXEC_DEFAULT", True, filepath=str(PHOTO), resolution=48)
 
     assert bpy.context.mode == "OBJECT"
-    assert contents() == [sorted([*names, PHOTO.stem], key=str.lower) for names in before]
+    assert all(set(now) > set(earlier) for now, earlier in zip(contents(), before, strict=True))
     level, warning = addon.status.messages[0]
     assert level == "WARNING"
     assert warning.startswith("Without SAM")

@@ -48,7 +48,7 @@ def test_the_second_person_is_previewed_once_and_reconstructed(bpy, addon, reque
     assert (options.photo_in_blend, options.image, options.person) == (True, "pair.png", 2)
     assert previewed.fields == options.subject()
     assert tuple(previewed.icons["picture"].image_size) == (256, 256)
-    (tmp_path / "found.png").write_bytes(previewed.mask[1])
+    (tmp_path / "found.png").write_bytes(*previewed.masks.values())
     found = read_mask(tmp_path / "found.png", (768, 896))
     assert found[:, 512:].mean() > 0.05 and not found[:, :512].any()
 
@@ -84,7 +84,7 @@ def test_a_mask_is_painted_over_its_photo_and_saved_in_the_file(bpy, addon, tmp_
     np.testing.assert_array_equal(mask_of(addon, image.name, mask.shape), mask)
 
     click(bpy, bpy.ops.bodycast.preview)
-    assert addon.previewed.people == 0 and addon.previewed.mask is None
+    assert addon.previewed.people == 0 and not addon.previewed.masks
     shown = np.reshape(addon.previewed.icons["picture"].image_pixels_float[:], (256, 234, 4))[::-1, :, :3]
     added, erased = shown[222, 32] * 255, shown[50, 117] * 255
     assert added == pytest.approx(photo[623, 71], abs=6) and erased[0] < 0.3 * 255 + 11
