@@ -10,8 +10,6 @@ from scipy.sparse.linalg import cg
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 
-_REACH = 0.025
-"""Metres. Features smaller than this come from the normals, and larger ones from the mesh."""
 _SAME_SURFACE = 0.015
 """Metres behind the nearest surface from which a vertex is hidden."""
 _STEP = 0.7
@@ -30,11 +28,18 @@ def _room(points: np.ndarray, front: np.ndarray, cell: float) -> tuple[np.ndarra
 
 
 def carve(
-    points: np.ndarray, faces: np.ndarray, wanted: np.ndarray, perspective: float, cell: float, metre: float
+    points: np.ndarray,
+    faces: np.ndarray,
+    wanted: np.ndarray,
+    reaches: np.ndarray,
+    perspective: float,
+    cell: float,
+    metre: float,
 ) -> np.ndarray:
     """`points` are in `bodycast.photo.frustum`'s space, at most `cell` apart, and `metre` is in its units.
 
-    `wanted` has a (V, 3) normal in camera axes for each; the shorter it is, the less it counts.
+    `wanted` has a (V, 3) normal in camera axes for each; the shorter it is, the less it counts. Features
+    larger than the (V,) `reaches` are kept as they are.
     """
     facing = -vertex_normals(points, faces)[:, 2]
     behind, before = _room(points, facing > -0.2, cell)
@@ -60,7 +65,7 @@ def carve(
     coupling = sparse.csr_array((springs, (starts, ends)), (count, count))
     coupling = coupling + coupling.T
     areas = np.bincount(starts, doubled.repeat(3) / 6, count)
-    diagonal = (coupling.sum(1) + areas / (_REACH * metre) ** 2)[free] + 1e-9
+    diagonal = (coupling.sum(1) + areas / reaches**2)[free] + 1e-9
     system = (sparse.diags_array(diagonal) - coupling[free][:, free]).tocsr()
     forces = (np.bincount(starts, pulls, count) - np.bincount(ends, pulls, count))[free]
     slides = np.zeros(count)

@@ -1,15 +1,17 @@
-"""The two steps that add detail to one photo's solid: hands to its volume, then relief to its surface."""
+"""Adds detail to one photo's solid: a face and hands to its volume, then relief to its surface."""
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.detail.carving import carve
 from bodycast.detail.close_ups import Window, look_closely, tiles
-from bodycast.detail.fingers import find_hands, load_hand_reader
+from bodycast.detail.face import Face, settle_face, write_face
+from bodycast.detail.grids import grown, ramp
 from bodycast.detail.hand_shape import Hand
-from bodycast.detail.hands import with_hands
+from bodycast.detail.hands import settle_hand, write_hand
+from bodycast.detail.landmarks import find_face, find_hands, load_reader, skull
 from bodycast.detail.splitting import split
+from bodycast.detect.crops import Pyramid
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.backbone import Backbone
@@ -21,8 +23,13 @@ from bodycast.progress import Progress, silent
 
 _CANVAS = 1536
 """Rows of the crop from which the close-ups are cut."""
+_FINGER = 0.008
+"""Metres. Larger cells cannot hold a finger or a nose."""
 _COARSEST, _FINEST = 0.016, 0.0022
 """Metres. Larger cells hold no relief, and a head's edges are split down to the second length."""
+_REACH, _FACE_REACH = 0.025, 0.008
+"""Metres. Smaller features come from the normals, and larger ones from the solid. Below the eyes, the
+landmarks know more than the normals."""
 
 
 class Detail:
@@ -35,17 +42,35 @@ class Detail:
         self.body, self.perspective = body, found.scene.perspective
         self.metre = body.height / 1.7
         self.hands: list[Hand] = []
+        self.face: Face | None = None
 
-    def add_hands(self, volume: Volume, progress: Progress = silent) -> Volume:
-        """Only hands that show clearly are replaced. `progress` follows the model's download."""
-        if (reader := load_hand_reader(progress)) is None:
+    def reshape(self, volume: Volume, progress: Progress = silent) -> Volume:
+        """A copy with the face and the hands that show clearly. `progress` follows the models' downloads."""
+        if volume.cell > _FINGER * self.metre:
             return volume
-        joints = find_hands(reader, self.picture, self.mask, self.body, self.perspective)
-        volume, self.hands = with_hands(volume, [Hand.of(one, self.body.height) for one in joints])
+        view = Pyramid(self.picture), self.mask, self.body, self.perspective
+        if (reader := load_reader("face", progress)) and (marks := find_face(reader, *view)) is not None:
+            self.face = settle_face(volume, Face.of(marks))
+        if reader := load_reader("hands", progress):
+            hands = (Hand.of(joints, self.body.height) for joints in find_hands(reader, *view))
+            self.hands = [settled for hand in hands if (settled := settle_hand(volume, hand))]
+        parts = [hand.joints for hand in self.hands]
+        parts += [self.face.points[self.face.shares > 0]] if self.face else []
+        if parts:
+            points, reach = np.vstack(parts), 0.025 * self.metre
+            volume = grown(volume, points.min(0) - reach, points.max(0) + reach)
+        if self.face:
+            write_face(volume, self.face)
+        for hand in self.hands:
+            write_hand(volume, hand)
         return volume
 
+    def modelled(self, points: np.ndarray) -> np.ndarray:
+        """(V,) from 0 to 1: how far frustum points lie on what `reshape` made, which smoothing would wear."""
+        return np.maximum(self.on_hands(points), self.face.near(points)[2] if self.face else 0)
+
     def on_hands(self, points: np.ndarray) -> np.ndarray:
-        """(V,) from 0 to 1: how far frustum points lie on the added hands, which smoothing would wear away."""
+        """(V,) from 0 to 1: how far frustum points lie on the added hands."""
         shares = np.zeros(len(points))
         for hand in self.hands:
             reach = 30 * hand.millimetre
@@ -55,11 +80,9 @@ class Detail:
         return shares
 
     def _head(self) -> Window:
-        skull = frustum.to_frustum(
-            self.body.vertices[self.body.body.weights[:, JOINT["head"]] > 0.9], self.perspective
-        )
-        centre = (skull.min(0) + skull.max(0)) / 2
-        return Window(centre[:2], 2.25 * float(np.linalg.norm(skull - centre, axis=1).max()), say=30)
+        head = frustum.to_frustum(skull(self.body), self.perspective)
+        centre = (head.min(0) + head.max(0)) / 2
+        return Window(centre[:2], 2.25 * float(np.linalg.norm(head - centre, axis=1).max()), say=30)
 
     def add_relief(
         self, points: np.ndarray, faces: np.ndarray, cell: float, backbone: Backbone, network: NormalNet
@@ -81,4 +104,8 @@ class Detail:
         chosen = (head.weights(points) > 0.5) & (vertex_normals(points, faces)[:, 2] < -0.1)
         points, faces = split(points, faces, chosen, _FINEST * self.metre)
         wanted = close_ups.at(points) * (1 - self.on_hands(points))[:, None]
-        return carve(points, faces, wanted, self.perspective, cell, self.metre), faces
+        reaches = np.full(len(points), _REACH)
+        if self.face:
+            _, below, shares = self.face.near(points)
+            reaches *= (_FACE_REACH / _REACH) ** (shares * (0.5 + 0.5 * ramp(below, 5, 28)))
+        return carve(points, faces, wanted, reaches * self.metre, self.perspective, cell, self.metre), faces

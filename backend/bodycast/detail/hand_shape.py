@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bodycast.detail.fingers import KNUCKLES, WRIST
+from bodycast.detail.landmarks import KNUCKLES, WRIST
 
 _FINGER, _THUMB = np.array([11.5, 9.6, 8.3, 7.0]), np.array([17, 13, 10.5, 8.5])
 """Radii in millimetres at the four joints, for a person of 1.7 m."""
@@ -33,7 +33,7 @@ def _melt(first: np.ndarray, second: np.ndarray, width: float) -> np.ndarray:
 @dataclass(frozen=True)
 class Hand:
     joints: np.ndarray
-    """(21, 3), as `bodycast.detail.fingers` orders them."""
+    """(21, 3), as `bodycast.detail.landmarks` orders them."""
     millimetre: float
     """One of a 1.7 m person's, in the joints' units."""
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bodycast_training.arguments import Schedule, add_training_options, positive
 
-SCHEDULE = Schedule(steps=1000, batch=12, learning_rate=1e-3)
+SCHEDULE = Schedule(steps=750, batch=12, learning_rate=1e-3)
 
 
 def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:

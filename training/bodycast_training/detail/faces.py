@@ -10,7 +10,7 @@ from bodycast_training.people.tailoring import share
 from bodycast_training.vectors import Y
 
 
-def _nose_tip(figure: Figure) -> np.ndarray | None:
+def nose_tip(figure: Figure) -> np.ndarray | None:
     head = figure.vertices[figure.made_of("avatar", "skin") & (share(figure, "head") > 0.7)]
     profile = head[np.abs(head[:, 0] - np.median(head[:, 0])) < 0.008] if len(head) else head
     if not len(profile):
@@ -73,7 +73,7 @@ def _glasses(nose: np.ndarray, rng: np.random.Generator) -> list[Figure]:
 
 
 def vary_face(figure: Figure, rng: np.random.Generator) -> Figure:
-    if (nose := _nose_tip(figure)) is None:
+    if (nose := nose_tip(figure)) is None:
         return figure
     moves = _features(figure.vertices - nose, rng).astype(np.float32)
     varied = replace(figure, vertices=figure.vertices + moves)
