@@ -38,7 +38,8 @@ class Lattice:
     @cached_property
     def solidity(self) -> np.ndarray:
         """From 1 inside to 0 outside. It is faint just outside, where there may be cloth thinner than a cell."""
-        return (0.5 - self.distances).clip(0.05, 1) * (self.distances < 1)
+        near = ndimage.binary_dilation(self.distances < 0.4) & (self.distances < 1)
+        return (0.5 - self.distances).clip(0.05, 1) * near
 
     @cached_property
     def cells(self) -> np.ndarray:
@@ -60,20 +61,20 @@ class Lattice:
     def surface(self) -> tuple[np.ndarray, np.ndarray]:
         """Evenly spread points, and their normals."""
         grid = self.distances
-        near = self.cells[np.abs(grid[*self.cells.T]) < 0.5]
+        near = self.cells[np.abs(grid[*self.cells.T] + 0.1) < 0.5]
         slopes = np.stack(
             [grid[*(near + step).T] - grid[*(near - step).T] for step in np.eye(3, dtype=int)], 1
         )
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-6)
         return self.to_points(near - slopes * grid[*near.T][:, None]), slopes[:, [1, 0, 2]]
 
-    def cut(self, sides: np.ndarray, spared: np.ndarray, rounding: float) -> None:
+    def cut(self, sides: np.ndarray, spared: np.ndarray, rounding: np.ndarray) -> None:
         """Open a gap in the volume.
 
         Args:
             sides: For each of `cells`, 1 on one side of the gap and -1 on the other.
             spared: For each, how far it is past the gap's end, or a negative distance.
-            rounding: How far the gap's edges are rounded off.
+            rounding: For each, how far the gap's edges are rounded off.
         """
         smooth = np.zeros(self.distances.shape, np.int8)
         smooth[*self.cells.T] = np.sign(sides) * (spared < 2 * self.step)
@@ -85,10 +86,12 @@ class Lattice:
             return
         low, high = (border.min(0) - 4).clip(0), np.minimum(border.max(0) + 6, self.distances.shape)
         box, boxed = tuple(map(slice, low, high)), ((self.cells >= low) & (self.cells < high)).all(1)
-        fields = np.zeros((3, *(high - low)), np.float32)
-        fields[:, *(self.cells[boxed] - low).T] = sides[boxed], spared[boxed], np.ones(boxed.sum())
+        fields = np.zeros((4, *(high - low)), np.float32)
+        fields[:, *(self.cells[boxed] - low).T] = np.stack([sides, spared, rounding, np.ones(len(sides))])[
+            :, boxed
+        ]
         fields = ndimage.gaussian_filter(fields * self.solidity[box], _BLUR, axes=(1, 2, 3), truncate=2.5)
-        lead, closing = fields[:2] / fields[2].clip(1e-9)
+        lead, closing, rounding = fields[:3] / fields[3].clip(1e-9)
         # Blurring a step gives the error function of the distance from it.
         across = special.erfinv(0.995 * lead) * np.float32(2**0.5 * _BLUR * self.stride)
         closing = closing.clip(0) * np.float32(2 * self.stride / self.step)
@@ -103,7 +106,10 @@ class Lattice:
         )
         fine = ((blocks + low - 1) * self.stride).T[..., None] + offsets.T[:, None]
         fine = np.ravel_multi_index(tuple(fine), self.volume.distances.shape, mode="clip")
-        solid, radius = self.volume.distances.take(fine), rounding * self.stride / self.step
+        solid, radius = (
+            self.volume.distances.take(fine),
+            (rounding[corners] @ blend * (self.stride / self.step)).clip(0.1),
+        )
         bevel = (
             (radius - np.abs(solid - gap)).clip(0) ** 2
             / (4 * radius)

@@ -1,147 +1,171 @@
 """Cuts thin gaps into the solid, wherever it has fused limbs that are far apart on the body."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from bodycast.body.kinematics import JOINT, PARENTS
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
+from bodycast.photo.lattice import Lattice
+from bodycast.photo.surface import bridge
 from bodycast.photo.volume import Volume
 from bodycast.rigging.figure import HEIGHT, NEXT, Figure, fit_figure, joints_named
 from bodycast.rigging.hem import along_legs, find_hem
-from bodycast.rigging.parts import BEYOND, PART_OF_JOINT, ROOTS
+from bodycast.rigging.parts import BEYOND, LIMBS, PART_OF_JOINT, ROOTS
 from bodycast.rigging.territories import territories
 
 _STEP = 0.012
 """The cells in which the parts are told apart. Lengths are those of a person `HEIGHT` tall."""
 _COARSEST = 0.02
 """With larger cells than this, a gap would take too much of an arm."""
-_GAP = 0.8
-"""Cells to each side of a cut."""
-_ROUNDING = 0.02
-_ARMPIT, _CROOK = 0.085, 0.1
+_ROUNDING = 0.022
+_ARMPIT, _CROOK = 0.09, 0.09
 """How near to the shoulder, and to an elbow or a knee, nothing is cut."""
 _FOLDED = -0.2
-_WEB = 0.009
+"""The cosine of the angle from which a limb may touch itself."""
+_MARGIN = 0.008
+_HAND, _FINGER, _MITTEN = 0.12, 0.011, 0.022
+_CRUMB, _FARTHEST, _ROD = 4e-5, 0.3, 0.022
 
 
-@dataclass(frozen=True, eq=False)
-class _Grid:
-    """Every few cells of a volume, with an empty rim. Its points are in camera axes, without perspective."""
+def part_limbs(
+    volume: Volume, body: PosedBody, perspective: float, hands: Sequence[np.ndarray] = ()
+) -> Volume:
+    """`body` is in camera axes and crop units.
 
-    volume: Volume
-    perspective: float
-    scale: float
-    stride: int
-
-    def points(self, cells: np.ndarray) -> np.ndarray:
-        seen = (cells[:, [1, 0, 2]] - 1) * (self.stride * self.volume.cell) + self.volume.origin
-        return frustum.from_frustum(seen, self.perspective) * self.scale
-
-    def cells(self, points: np.ndarray) -> np.ndarray:
-        seen = frustum.to_frustum(points / self.scale, self.perspective)
-        return ((seen - self.volume.origin) / (self.stride * self.volume.cell) + 1)[:, [1, 0, 2]]
-
-    def is_inside(self, points: np.ndarray) -> np.ndarray:
-        fine = (self.cells(points) - 1) * self.stride
-        return ndimage.map_coordinates(self.volume.distances, fine.T, order=0, cval=1) < 0
-
-
-def part_limbs(volume: Volume, body: PosedBody, perspective: float) -> Volume:
-    """`body` is in camera axes and crop units. A limb that is not where the body has it is left alone."""
+    `hands` has the (21, 3) frustum joints, wrist first, of each hand that was modelled in the volume.
+    """
     scale = HEIGHT / body.height
     if (cell := volume.cell * scale) > _COARSEST:
         return volume
-    grid = _Grid(volume, perspective, scale, stride := max(round(_STEP / cell), 1))
-    coarse = np.pad(volume.distances[::stride, ::stride, ::stride] / stride, 1, constant_values=2)
-    skin = np.argwhere(np.abs(coarse) < 0.5)
-    if not len(skin):
+    volume = replace(volume, distances=volume.distances.copy())
+    lattice = Lattice(volume, perspective, scale, max(round(_STEP / cell), 1))
+    points, normals = lattice.surface()
+    if not len(points):
         return volume
-    slopes = np.stack([coarse[*(skin + e).T] - coarse[*(skin - e).T] for e in np.eye(3, dtype=int)], 1)
-    slopes /= np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-6)
-    surface = grid.points(skin - slopes * coarse[*skin.T][:, None])
-    figure = fit_figure(body.moved(np.eye(3), scale, np.zeros(3)), surface, slopes[:, [1, 0, 2]])
+    figure = fit_figure(body.moved(np.eye(3), scale, np.zeros(3)), points, normals)
+    hands = [scale * frustum.from_frustum(joints, perspective) for joints in hands]
+    places, parts = seeds(figure, hands)
+    cells = np.ravel_multi_index(
+        tuple(lattice.to_cells(places).round().astype(int).T), lattice.distances.shape, mode="clip"
+    )
+    shares = territories(lattice.solidity, cells, parts)
+    lattice, shares = mend(lattice, shares)
 
-    solidity = np.where(coarse < 1, (0.5 - coarse).clip(0.05, 1), 0)
-    shares = territories(solidity, *_seeds(figure, grid, coarse.shape))
-    cells = np.argwhere(solidity)
-    distances = volume.distances.copy()
-    for ours, theirs, depths in _cuts(figure, grid.points(cells), find_hem(figure.joints, grid.is_inside)):
-        _cut(distances, coarse, stride, cell, cells, shares @ ours, shares @ theirs, depths)
+    points = lattice.to_points(lattice.cells)
+    fingers = figure.joints[joints_named("hand")]
+    rounding = _ROUNDING * (cdist(points, fingers).min(1) / _HAND - 0.7).clip(0.3, 1)
+    hem = find_hem(figure.joints, lattice.is_inside)
+    for ours, theirs, spared in _cuts(figure, points, hem):
+        ours, theirs = shares @ ours, shares @ theirs
+        spared = np.maximum(spared, (0.5 - ours - theirs) * 4 * lattice.step)
+        lattice.cut(np.tanh(4 * (ours - theirs)), spared.clip(-lattice.step), rounding)
     global DEBUG
-    DEBUG = figure, grid.points(cells), shares, coarse[*cells.T]
-    return replace(volume, distances=distances)
+    DEBUG = figure, lattice.to_points(lattice.cells), shares, lattice.distances[*lattice.cells.T], hem
+    return volume
 
 
-def _seeds(figure: Figure, grid: _Grid, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Cells well inside the figure, and their parts. Thin parts come last, so that they stay round."""
+def mend(lattice, shares):
+    """Joins each large piece of a limb to the rest of it, and gives crumbs to their neighbours."""
+    shape, cells = lattice.distances.shape, lattice.cells
+    grid = np.zeros((*shape, len(ROOTS)), np.float32)
+    grid[*cells.T] = shares
+    solid = lattice.distances[*cells.T] < 0
+    for limb in BEYOND[LIMBS]:
+        own = cells[(shares @ limb > 0.5) & solid]
+        if not len(own):
+            continue
+        low = own.min(0)
+        box = np.zeros(own.max(0) - low + 1, bool)
+        box[*(own - low).T] = True
+        labels = ndimage.label(box)[0][*(own - low).T]
+        sizes = np.bincount(labels)
+        first, *others = np.argsort(-sizes)[:-1]
+        joined = own[labels == first]
+        for label in others:
+            piece = own[labels == label]
+            if sizes[label] * lattice.step**3 < _CRUMB:
+                continue
+            gaps, nearest = KDTree(joined).query(piece)
+            if gaps.min() * lattice.step > _FARTHEST:
+                continue
+            near = gaps < gaps.min() + 2
+            start, end = piece[near].mean(0), joined[nearest[near]].mean(0)
+            radius = _ROD / lattice.step
+            bridge(
+                lattice.volume.distances,
+                (start - 1) * lattice.stride,
+                (end - 1) * lattice.stride,
+                radius * lattice.stride,
+            )
+            around = np.ones(shape, np.float32)
+            bridge(around, start, end, radius + 1)
+            grid[around < 0] = grid[*piece[gaps.argmin()]] * limb / (grid[*piece[gaps.argmin()]] @ limb)
+            joined = np.vstack([joined, piece])
+    lattice = replace(lattice)
+    return lattice, grid[*lattice.cells.T]
+
+
+def seeds(figure: Figure, hands: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Points well inside the figure, and their parts.
+
+    Thin parts come last, so that they stay round. Fingers come first: the body does not know how they curl.
+    """
     spokes = figure.points - figure.cores
-    radii = np.linalg.norm(spokes, axis=1, keepdims=True).clip(1e-6)
-    points = figure.cores + np.linspace(0, 1, 10)[:, None, None] * spokes * (1 - 0.008 / radii).clip(0)
-    cells, parts = grid.cells(points.reshape(-1, 3)).round().astype(int), np.tile(figure.parts, len(points))
-    order = np.argsort(-parts, kind="stable")
-    return np.ravel_multi_index(tuple(cells[order].T), shape, mode="clip"), parts[order]
+    spokes *= (1 - _MARGIN / np.linalg.norm(spokes, axis=1, keepdims=True).clip(1e-6)).clip(0)
+    outwards = np.linspace(0, 1, 12)[:, None]
+    fingers = figure.weights @ joints_named("hand", "wrist") > 0.5
+    order = np.argsort(-figure.parts, kind="stable")
+    order = order[~fingers[order]]
+    places = [(figure.cores[order, None] + outwards * spokes[order, None]).reshape(-1, 3)]
+    parts = [figure.parts[order].repeat(len(outwards))]
+    wrists = np.flatnonzero(joints_named("wrist"))
+    ball = np.argwhere(np.ones((5, 5, 5))) / 2 - 1
+    ball = ball[np.linalg.norm(ball, axis=1) <= 1]
+    owners = dict(
+        zip(
+            *linear_sum_assignment(
+                cdist(figure.joints[wrists], np.reshape([hand[0] for hand in hands], (-1, 3)))
+            ),
+            strict=True,
+        )
+    )
+    for side, wrist in enumerate(wrists):
+        if side in owners:
+            hand = hands[owners[side]]
+            chains = np.concatenate([np.broadcast_to(hand[0], (5, 1, 3)), hand[1:].reshape(5, 4, 3)], 1)
+            axis, radius = chains[:, :-1, None] + outwards[::2] * np.diff(chains, axis=1)[:, :, None], _FINGER
+        else:
+            axis, radius = (
+                figure.joints[wrist] + 1.4 * outwards * (figure.joints[NEXT[wrist]] - figure.joints[wrist]),
+                _MITTEN,
+            )
+            own = fingers & (figure.parts == PART_OF_JOINT[wrist])
+            places.insert(0, (figure.points[own, None] + 1.3 * _MARGIN * ball).reshape(-1, 3))
+            parts.insert(0, np.full(len(places[0]), PART_OF_JOINT[wrist]))
+        places.append((axis.reshape(-1, 1, 3) + radius * ball).reshape(-1, 3))
+        parts.append(np.full(len(places[-1]), PART_OF_JOINT[wrist]))
+    return np.vstack(places), np.concatenate(parts)
 
 
 def _cuts(figure: Figure, points: np.ndarray, hem: float) -> Iterator[tuple[np.ndarray, ...]]:
-    """The parts on the two sides of each cut, and how far into its reach each of the points is."""
+    """The parts on the two sides of each cut, and how far each of the points is past its end."""
     joints = figure.joints
     for part, root in enumerate(ROOTS):
         away, above = np.linalg.norm(points - joints[root], axis=1), PARENTS[root]
         upper, lower = joints[root] - joints[above], joints[NEXT[root]] - joints[root]
+        folded = upper @ lower < _FOLDED * np.linalg.norm(upper) * np.linalg.norm(lower)
         if joints_named("shoulder")[root]:
-            yield BEYOND[part], ~BEYOND[part], away - _ARMPIT
-        elif joints_named("elbow", "knee")[root] and upper @ lower < _FOLDED * np.linalg.norm(
-            upper
-        ) * np.linalg.norm(lower):
-            yield BEYOND[part], ROOTS == above, away - _CROOK
+            yield BEYOND[part], ~BEYOND[part], _ARMPIT - away
+        elif joints_named("elbow", "knee")[root] and folded:
+            yield BEYOND[part], np.equal(ROOTS, above), _CROOK - away
     if hem < 1:
-        above, below = along_legs(figure.joints, np.array([hem - 0.05, hem + 0.05])).mean(0)
-        past = (points - (above + below) / 2) @ (below - above) / np.linalg.norm(below - above)
-        yield *BEYOND[PART_OF_JOINT[[JOINT["left_hip"], JOINT["right_hip"]]]], past
-
-
-def _cut(distances, coarse, stride, cell, cells, ours, theirs, depths) -> None:
-    border = (ours > 0.1) & (theirs > 0.1) & (ours + theirs > 0.5) & (depths > -_ROUNDING)
-    if not border.any():
-        return
-    low, high = (cells[border].min(0) - 4).clip(0), np.minimum(cells[border].max(0) + 5, coarse.shape)
-    boxed = ((cells >= low) & (cells < high)).all(1)
-    fields = np.zeros((4, *(high - low)), np.float32)
-    weight = (0.5 - coarse[*cells[boxed].T]).clip(0.05, 1)
-    fields[:, *(cells[boxed] - low).T] = (
-        weight * np.stack([ours - theirs, ours + theirs, depths, np.ones(len(ours))])[:, boxed]
-    )
-    fields = ndimage.gaussian_filter(fields, 0.9, axes=(1, 2, 3), truncate=2.5)
-    lead, both, depths = fields[:3] / fields[3].clip(1e-9)
-    slope = np.sqrt(sum(each**2 for each in np.gradient(lead))).clip(0.02)
-    side = (np.arctanh(0.9 * lead.clip(-1, 1)) * (1 - (0.9 * lead) ** 2).clip(0.5) / 0.9 / slope) * stride
-    rounding = _ROUNDING / cell
-    closing = np.maximum(-depths / cell, (0.5 - both) * 4 * stride).clip(0)
-    near = (
-        (np.abs(side) + closing < rounding + stride)
-        & (coarse[*map(slice, low, high)] < 1.5)
-        & (fields[3] > 0)
-    )
-    near = np.argwhere(ndimage.minimum_filter(~near, 2, origin=-1)[:-1, :-1, :-1] == 0)
-    corners = np.indices((2, 2, 2)).reshape(3, -1).T
-    offsets = np.indices((stride,) * 3).reshape(3, -1).T
-    factors = np.where(corners[:, None], offsets / stride, 1 - offsets / stride).astype(np.float32)
-    blend = factors.prod(2)
-    around = tuple((near[:, None] + corners).transpose(2, 0, 1))
-    tilts = [
-        side[around] @ (np.delete(factors, axis, 2).prod(2) * (2 * corners[:, [axis]] - 1).astype("f4"))
-        for axis in range(3)
-    ]
-    tilt = np.sqrt(sum(each**2 for each in tilts)) / stride
-    gap = _GAP * tilt - np.abs(side[around] @ blend) - closing[around] @ blend
-    fine = (near + low - 1)[:, None] * stride + offsets
-    kept = ((fine >= 0) & (fine < distances.shape)).all(2)
-    fine, gap = tuple(fine[kept].T), gap[kept]
-    solid = distances[fine]
-    distances[fine] = np.maximum(solid, gap) + (rounding - np.abs(solid - gap)).clip(0) ** 2 / (
-        4 * rounding
-    ) * (solid / rounding + 1).clip(0, 1)
+        above, below = along_legs(joints, np.array([hem - 0.05, hem + 0.05])).mean(0)
+        short = ((above + below) / 2 - points) @ (below - above) / np.linalg.norm(below - above)
+        yield *BEYOND[PART_OF_JOINT[[JOINT["left_hip"], JOINT["right_hip"]]]], short

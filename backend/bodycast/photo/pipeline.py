@@ -25,15 +25,17 @@ from bodycast.photo.hidden import add_hidden_limbs
 from bodycast.photo.hint import hint_maps
 from bodycast.photo.parting import part_limbs
 from bodycast.photo.placement import Placement
-from bodycast.photo.rear import Rear
+from bodycast.photo.rear import Rear, opposed
 from bodycast.photo.refinement import refined_field
 from bodycast.photo.relief import sharpen
+from bodycast.photo.stance import balanced, straighten
 from bodycast.photo.study import Study
 from bodycast.photo.surface import extract, smooth_the_back
 from bodycast.photo.volume import signed_distances
 from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import Progress, part_of, silent
 from bodycast.rigging import bind
+from bodycast.rigging.healing import heal
 from bodycast.texture import painted
 
 _SMALLEST = 32
@@ -92,8 +94,8 @@ class Pipeline:
         return crop, inside
 
     @torch.no_grad()
-    def look(self, shot: Shot, height: float | None = None) -> Study:
-        """The person's normals and depth, and the body that fits them."""
+    def look(self, shot: Shot, height: float | None = None, opposite: Study | None = None) -> Study:
+        """The person's normals and depth, and the body that fits them. `opposite` is their other side."""
         crop, inside = self.frame(shot.mask)
         picture, edges = crop.take(shot.rgb), cut_edges(shot.mask, crop)
         found = sharpen(estimate(self.backbone, self.networks, picture, inside))
@@ -101,6 +103,8 @@ class Pipeline:
         scene = replace(found.scene, height=height or found.scene.height, perspective=perspective)
         found = replace(found, scene=scene)
         fit = self.fitter(picture, found, edges)
+        if opposite and not opposed(opposite.body, fit.body):  # keypoints often take a back for a front
+            fit = self.fitter.turned(fit, found, edges)
 
         def seen() -> tuple[torch.Tensor, ...]:
             hint = torch.tensor(hint_maps(fit.body, perspective, crop.shape)).to(found.mask)[None]
@@ -108,16 +112,19 @@ class Pipeline:
 
         if hint := self.networks.hint:
             found = replace(found, depths=hint.correct(*seen()))
+        found = straighten(found, fit.body)
         if shot.depth is not None:
             found = _with_measured_depth(found, crop, np.where(shot.mask, shot.depth, 0))
         fit = self.fitter.again(fit, found, edges)
-        found = replace(found, advice=hint.advise(*seen()) if hint else None)
+        if shot.depth is None:
+            scene = replace(scene, up=balanced(scene.up, fit.body))
+        found = replace(found, scene=scene, advice=hint.advise(*seen()) if hint else None)
         return Study(shot.rgb, shot.mask, crop, edges, found, fit.body)
 
     def __call__(self, shot: Shot, back: Shot | None, finish: Finish, progress: Progress = silent) -> Mesh:
         progress("Estimating depth and pose", 0.0)
         study = self.look(shot, finish.height)
-        rear = Rear.of(study, self.look(back, study.estimate.scene.height)) if back else None
+        rear = Rear.of(study, self.look(back, study.estimate.scene.height, study)) if back else None
         begun = 0.12 if finish.refine else 0.3
         points, faces = self.surface(study, finish.resolution, finish.refine, part_of(progress, begun, 0.7))
         if rear:
@@ -150,13 +157,15 @@ class Pipeline:
         progress("Building the solid", begun)
         completion = Completion.of(study.body, found.scene.perspective, study.edges)
         volume = signed_distances(field, found, resolution, completion)
-        volume = part_limbs(add_hidden_limbs(volume, study), study.body, found.scene.perspective)
+        volume = add_hidden_limbs(volume, study)
         detail = Detail(study.photo, study.mask, study.crop, found, study.body)
         volume = detail.reshape(volume, part_of(progress, (2 + 3 * begun) / 5, (1 + begun) / 2))
+        fitted = study.body, found.scene.perspective
+        volume = part_limbs(volume, *fitted, [hand.joints for hand in detail.hands])
         progress("Extracting the surface", (1 + begun) / 2)
         points, faces = extract(volume)
         reach = 4 * min(2 / volume.cell, 512) / found.mask.shape[2]  # one feature cell
-        smooth = smooth_the_back(points, faces, reach)
+        smooth = heal(smooth_the_back(points, faces, reach), faces, *fitted)
         points = smooth + detail.modelled(points)[:, None] * (points - smooth)
         progress("Carving the detail", (3 + begun) / 4)
         return detail.add_relief(points, faces, volume.cell, self.backbone, self.close_up)

@@ -42,7 +42,7 @@ def _pieces(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]
     return vertices, faces, [labels == label for label in order if sizes[label] > _SHARD * sizes.max()]
 
 
-def _bridge(grid: np.ndarray, start: np.ndarray, end: np.ndarray, radius: float) -> None:
+def bridge(grid: np.ndarray, start: np.ndarray, end: np.ndarray, radius: float) -> None:
     low = np.maximum(np.minimum(start, end) - radius - 2, 1).astype(int)
     high = np.minimum(np.maximum(start, end) + radius + 3, np.array(grid.shape) - 1).astype(int)
     box = tuple(map(slice, low, high))
@@ -60,7 +60,7 @@ def extract(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
         for piece in pieces[1:]:
             gaps, nearest = KDTree(vertices[piece]).query(joined[:: len(joined) // 20000 + 1])
             start = joined[:: len(joined) // 20000 + 1][gaps.argmin()]
-            _bridge(grid, start, vertices[piece][nearest[gaps.argmin()]], max(0.012 / volume.cell, 1.5))
+            bridge(grid, start, vertices[piece][nearest[gaps.argmin()]], max(0.012 / volume.cell, 1.5))
             joined = np.vstack([joined, vertices[piece]])
         vertices, faces, pieces = _pieces(grid)
     while not is_closed(faces := faces[pieces[0][faces[:, 0]]]):

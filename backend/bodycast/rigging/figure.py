@@ -11,7 +11,8 @@ from scipy.spatial import KDTree
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
-from bodycast.rigging.parts import PART_OF_JOINT
+from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide
+from bodycast.rigging.patches import Patches
 
 HEIGHT = 1.7
 NEXT = np.array([PARENTS.index(joint) if joint in PARENTS else joint for joint in range(len(PARENTS))])
@@ -55,6 +56,15 @@ class Figure:
         tree = KDTree(np.hstack([self.points, _FACING * self.normals])[chosen])
         gaps, nearest = tree.query(np.hstack([points, _FACING * normals]), eps=0.2)
         return gaps, chosen[nearest]
+
+    def divide(self, patches: Patches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The part of each patch, and its `match` within that part."""
+        matches = [
+            self.match(patches.points, patches.normals, self.parts == part) for part in range(len(ROOTS))
+        ]
+        gaps, nearest = (np.stack(each, 1) for each in zip(*matches, strict=True))
+        parts, every = divide(patches, gaps, self.joints), np.arange(patches.count)
+        return parts, gaps[every, parts], nearest[every, parts]
 
     @property
     def parts(self) -> np.ndarray:

@@ -19,6 +19,8 @@ PART_OF_JOINT = _LINE[:, ROOTS].argmax(1)
 BEYOND = _LINE[ROOTS][:, ROOTS].T
 """(parts, parts): whether the second is the first or hangs from it."""
 ARMS = np.arange(len(ROOTS)) < 4
+LIMBS = PART_OF_JOINT[[JOINT[f"{side}_{name}"] for name in ("shoulder", "hip") for side in ("left", "right")]]
+"""The parts with which the arms begin, and the legs."""
 JOINT_REACH = 0.16
 """How far from its joint the border of a part may be."""
 _SURE = 0.03
@@ -39,7 +41,10 @@ def divide(patches: Patches, gaps: np.ndarray, joints: np.ndarray) -> np.ndarray
         liking = np.tanh((gaps[:, rivals].min(1) - gaps[:, BEYOND[part]].min(1)) / _SURE)
         away = np.linalg.norm(patches.points[patches.pairs[0]] - joints[ROOTS[part]], axis=1) / JOINT_REACH
         costs = _BORDER_COSTS[part] * patches.borders * (away**2).clip(0.1, 1) * free[patches.pairs].all(0)
-        parts[_minimum_cut(patches.pairs, costs, liking * patches.areas * free)] = part
+        chosen = _minimum_cut(patches.pairs, costs, liking * patches.areas * free)
+        if ARMS[part] and part in LIMBS:
+            chosen = ~patches.largest(~patches.largest(chosen))
+        parts[chosen] = part
     return parts
 
 
@@ -53,4 +58,4 @@ def _minimum_cut(pairs: np.ndarray, costs: np.ndarray, gains: np.ndarray) -> np.
     ends = tails[amounts > 0].astype(np.int32), heads[amounts > 0].astype(np.int32)
     capacities = sparse.csr_array((amounts[amounts > 0], ends), (count + 2, count + 2))
     spare = capacities - sparse.csgraph.maximum_flow(capacities, source, sink).flow
-    return sparse.csgraph.breadth_first_order(spare > 0, source, return_predecessors=False)[1:]
+    return np.isin(nodes, sparse.csgraph.breadth_first_order(spare > 0, source, return_predecessors=False))

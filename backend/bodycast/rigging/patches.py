@@ -13,24 +13,24 @@ _BLENDING = 2
 class Patches:
     """Each is connected, and lies in one cube of a grid whose cells are `size` wide."""
 
-    def __init__(self, vertices: np.ndarray, faces: np.ndarray, size: float) -> None:
+    def __init__(self, vertices: np.ndarray, faces: np.ndarray, size: float = 0.022) -> None:
         count, tails, heads = len(vertices), faces.ravel(), faces[:, [1, 2, 0]].ravel()
         normals, cells = vertex_normals(vertices, faces), np.floor(vertices / size) @ (1, 1e4, 1e8)
         # The two sides of a thin gap or a thin limb may share a cube, and meet in it.
         cells += 1e12 * (normals @ np.vstack([np.eye(3), -np.eye(3)]).T).argmax(1)
         within = cells[tails] == cells[heads]
-        self.count, self._owners = sparse.csgraph.connected_components(
+        self.count, self.owners = sparse.csgraph.connected_components(
             _graph(tails[within], heads[within], np.ones(within.sum()), count), directed=False
         )
         a, b, c = vertices[faces.T]
         areas = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 6 + 1e-12
         shares = np.bincount(tails, areas.repeat(3), count) + 1e-12
-        self.areas = np.bincount(self._owners, shares)
-        mean = sparse.csr_array((shares / self.areas[self._owners], (self._owners, np.arange(count))))
+        self.areas = np.bincount(self.owners, shares)
+        mean = sparse.csr_array((shares / self.areas[self.owners], (self.owners, np.arange(count))))
         self.points, self.normals = mean @ vertices, mean @ normals
         self.normals /= np.linalg.norm(self.normals, axis=1, keepdims=True).clip(1e-9)
 
-        first, second = self._owners[tails], self._owners[heads]
+        first, second = self.owners[tails], self.owners[heads]
         lengths = np.linalg.norm(vertices[tails] - vertices[heads], axis=1).clip(1e-3 * size)
         widths = 2 * areas.repeat(3) / lengths
         across = first != second
@@ -53,6 +53,12 @@ class Patches:
         solver = splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
         return solver.solve(values * (holds * self.areas)[:, None])
 
+    def largest(self, chosen: np.ndarray) -> np.ndarray:
+        """The largest connected piece of some patches."""
+        links = _graph(*self.pairs, self.lengths * chosen[self.pairs].all(0), self.count)
+        pieces = sparse.csgraph.connected_components(links > 0, directed=False)[1]
+        return chosen & (pieces == np.bincount(pieces, self.areas * chosen).argmax())
+
     def distances(self, sources: np.ndarray) -> np.ndarray:
         """Over the surface, to the nearest of some patches."""
         links = _graph(*self.pairs, self.lengths, self.count)
@@ -61,12 +67,12 @@ class Patches:
     def to_vertices(self, values: np.ndarray, torn: np.ndarray) -> np.ndarray:
         """Blended across the patches' borders, except those of the `torn` pairs."""
         tails, heads, closeness = self._edges
-        first, second = np.sort(self._owners[np.stack([tails, heads])], axis=0).astype(np.int64)
+        first, second = np.sort(self.owners[np.stack([tails, heads])], axis=0).astype(np.int64)
         whole = ~np.isin(first * self.count + second, (self.count, 1) @ self.pairs[:, torn].astype(np.int64))
-        around = _graph(tails, heads, closeness * whole, len(self._owners))
+        around = _graph(tails, heads, closeness * whole, len(self.owners))
         around += sparse.diags_array(around.sum(1) / 3 + 1e-9)
         averaging = (sparse.diags_array(1 / around.sum(1)) @ around).astype(np.float32)
-        values = values.astype(np.float32)[self._owners]
+        values = values.astype(np.float32)[self.owners]
         for _ in range(self._rounds):
             values = averaging @ values
         return values

@@ -6,6 +6,8 @@ from bodycast.body.kinematics import PARENTS, to_matrices, to_rotvecs
 from bodycast.body.posed import PosedBody
 from bodycast.rigging.figure import NEXT, joints_named
 
+_PITCHES = np.radians(np.arange(-35, 36))
+
 
 def swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """The smallest (..., 3, 3) rotations that turn (..., 3) directions into others."""
@@ -27,7 +29,38 @@ def posed_skeleton(body: PosedBody, joints: np.ndarray) -> tuple[np.ndarray, np.
     rotations = swing(fitted[NEXT] - fitted, joints[NEXT] - joints) @ rotations
     ends = joints_named("hand", "foot")
     rotations[ends] = rotations[np.array(PARENTS)[ends]]
+    return _at_rest(joints, rotations), rotations
+
+
+def aim_hands(joints: np.ndarray, vertices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The joints, with each hand's bone pointing at the middle of the hand that it carries."""
+    joints = joints.copy()
+    for wrist in np.flatnonzero(joints_named("wrist")):
+        bone, hand = joints[NEXT[wrist]] - joints[wrist], [wrist, NEXT[wrist]]
+        spokes = vertices[weights[:, hand].sum(1) > 0.5] - joints[wrist]
+        spokes = spokes[np.linalg.norm(spokes, axis=1) < 2 * np.linalg.norm(bone)]
+        joints[NEXT[wrist]] = joints[wrist] + swing(bone, spokes.sum(0)) @ bone
+    return joints
+
+
+def level_feet(
+    vertices: np.ndarray, weights: np.ndarray, rest: np.ndarray, rotations: np.ndarray, joints: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The skeleton with which the shoes, whose `vertices` at rest are tipped, lie flat. High heels stay high."""
+    rotations = rotations.copy()
+    for ankle in np.flatnonzero(joints_named("ankle")):
+        foot = [ankle, NEXT[ankle]]
+        shoe = vertices[weights[:, foot].sum(1) > 0.5] - (2 * rest[ankle] + rest[NEXT[ankle]]) / 3
+        if len(shoe):
+            # A thing comes to rest on the side that brings its middle lowest.
+            tilts = to_matrices(_PITCHES[:, None] * (1, 0, 0))
+            heights = -(shoe @ tilts[:, 1].T).min(0) / np.cos(_PITCHES)
+            rotations[foot] = rotations[foot] @ tilts[(heights + 0.01 * _PITCHES**2).argmin()].T
+    return _at_rest(joints, rotations), rotations
+
+
+def _at_rest(joints: np.ndarray, rotations: np.ndarray) -> np.ndarray:
     rest = np.zeros_like(joints)
     for joint, parent in list(enumerate(PARENTS))[1:]:
         rest[joint] = rest[parent] + (joints[joint] - joints[parent]) @ rotations[parent]
-    return rest, rotations
+    return rest

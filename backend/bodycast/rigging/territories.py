@@ -9,7 +9,7 @@ from scipy import sparse
 
 from bodycast.rigging.parts import ROOTS, TRUNK
 
-_ROUNDS = 40
+_ROUNDS = 25
 
 
 def territories(solidity: np.ndarray, seeds: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -43,7 +43,7 @@ def territories(solidity: np.ndarray, seeds: np.ndarray, parts: np.ndarray) -> n
 
 def _solve(links: sparse.csr_array, totals: np.ndarray, inflow: np.ndarray) -> np.ndarray:
     """Conjugate gradients for (totals - links) @ heat = inflow, for all columns at once."""
-    heat, residual = np.zeros_like(inflow), inflow
+    heat, residual = np.zeros_like(inflow), inflow + 1e-5 * totals  # denormal numbers are very slow
     direction = residual / totals
     energy = np.einsum("np,np->p", residual, direction)
     for _ in range(_ROUNDS):
