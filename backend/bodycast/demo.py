@@ -1,4 +1,4 @@
-"""The first thing to run: a bundled picture becomes a rigged character, and three phone clips an animation."""
+"""The first thing to run: a bundled picture becomes a character, and three phone clips an animation."""
 
 from pathlib import Path
 

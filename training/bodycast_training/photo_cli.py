@@ -81,6 +81,7 @@ def _supervise(args: argparse.Namespace) -> None:
 
 
 def _build_on_estimates(args: argparse.Namespace) -> None:
+    from bodycast.detail.weights import save_close_up_network
     from bodycast.photo.pipeline import Pipeline
     from bodycast_training import processes
     from bodycast_training.ablation import ablate
@@ -91,6 +92,8 @@ def _build_on_estimates(args: argparse.Namespace) -> None:
 
     with processes.joined(args.device) as device:
         pipeline = Pipeline(starting_weights(args.weights, args.output), device)
+        if pipeline.close_up is not pipeline.networks.normals and not processes.rank():
+            save_close_up_network(pipeline.close_up, args.output)  # or the output would lack it
         usual = replace(preset_of(pipeline.networks.sizes).schedule, steps=1000, batch=2)
         if args.stage == "hint":
             schedule = replace(usual, batch=4, learning_rate=usual.learning_rate / 2).overridden(args)

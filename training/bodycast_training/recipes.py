@@ -33,15 +33,17 @@ def add_commands(
         command.set_defaults(run=follow)
 
 
-def _photo_commands(
-    assets: Path, photos: Path, output: Path, generate: str, photo: str, adapt: str
-) -> Commands:
-    data, into = str(output / "data"), ["-o", str(output)]
-    return [
-        ["generate", str(assets), "-o", data, *generate.split()],
-        ["photo", data, *into, *photo.split()],
-        ["adapt", data, str(photos), *into, *adapt.split()],
-    ]
+def _photo_commands(assets: Path, photos: Path, output: Path, options: dict[str, str]) -> Commands:
+    data, near = output / "data", output / "close-ups"
+    stages = {
+        "generate": [assets, "-o", data],
+        "photo": [data, "-o", output],
+        "hint": [data, "-o", output],
+        "adapt": [data, photos, "-o", output],
+        "close-ups": [assets, "-o", near],
+        "detail": [near, "-o", output],
+    }
+    return [[name, *map(str, paths), *options.get(name, "").split()] for name, paths in stages.items()]
 
 
 def _quickstart(args: argparse.Namespace) -> Commands:
@@ -51,23 +53,27 @@ def _quickstart(args: argparse.Namespace) -> Commands:
     if not (photos / "7_mask.png").exists():  # the last file, so a resumed run keeps its estimates
         write_assets(assets)
         write_photos(assets, photos)
-    sizes = (
-        "--preset tiny --count 72",
-        "--preset tiny --steps 200 --learning-rate 0.01",
-        "--steps 30 --samples 24",
-    )
-    return _photo_commands(*places, *sizes) + motion.quickstart_commands(*places)
+    sizes = {
+        "generate": "--preset tiny --count 72",
+        "photo": "--preset tiny --steps 200 --learning-rate 0.01",
+        "hint": "--steps 20 --samples 24",
+        "adapt": "--steps 30 --samples 24",
+        "close-ups": "--people 2",
+        "detail": "--steps 2 --batch 2",
+    }
+    return _photo_commands(*places, sizes) + motion.quickstart_commands(*places)
 
 
 def _rebuild(args: argparse.Namespace) -> Commands:
     places = args.assets, args.photos, args.output
-    sizes = (
-        "--preset gpu --seed 1 --count 27000",
-        "--preset gpu --steps 2400",
-        "--samples 100 --steps 200 --batch 1",
-    )
+    sizes = {
+        "generate": "--preset gpu --seed 1 --count 27000",
+        "photo": "--preset gpu --steps 2400",
+        "hint": "--steps 1600 --batch 3 --learning-rate 6e-4",
+        "adapt": "--steps 200 --batch 1",
+    }
     return [
         ["body", "-o", str(args.output)],
-        *_photo_commands(*places, *sizes),
+        *_photo_commands(*places, sizes),
         *motion.rebuild_commands(*places),
     ]

@@ -55,7 +55,8 @@ def starting_weights(weights: Path | None, output: Path) -> Path | None:
 def initial_networks(stages: Sequence[str], sizes: Sizes, weights: Path | None, output: Path) -> Networks:
     if folder := starting_weights(weights, output):
         networks = load_networks(folder)
-        networks.hint = None  # it was learned for the networks as they were
+        if "sdf" in stages:  # which has no bodies, and so unlearns the hint
+            networks.hint = None
         return networks
     if STAGES[0] not in stages:
         raise BodycastError(f"This stage builds on earlier ones: train them into {output}, or use --weights.")

@@ -89,7 +89,7 @@ class HintNet(nn.Module):
 
 
 def _compared(depths: Tensor, normals: Tensor, mask: Tensor, hint: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """At the hint's size: the networks' input, the body's depths less the estimate's, and `Advice.columns`."""
+    """At the hint's size: the input, the body's depths less the estimate's, and `Advice.columns`."""
     inside, body, parts = F.avg_pool2d(mask, STRIDE), hint[:, :1], hint[:, 5:]
     own = F.avg_pool2d(torch.cat([depths, normals], 1) * mask, STRIDE) / inside.clamp(min=1e-3)
     front, back, facing = own.split([1, 1, 3], 1)

@@ -1,18 +1,19 @@
 """Stands a reconstruction on the ground, at its real size."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
+from bodycast.photo.edges import beyond
 from bodycast.photo.scene import Scene
 from bodycast.photo.sight import Sight
 from bodycast.photo.study import Study
 
-_SHOES = 0.03
+_COMPLETED = 0.04
+"""Metres by which a solid passes the frame only if it was completed from the body."""
 _AT_EASE = 0.98
 """People who reach this share of their height are standing straight, as far as a fit can tell."""
 
@@ -48,13 +49,10 @@ class Placement:
         """Puts the lowest of these frustum points at zero, and their middle above the origin."""
         scene, body = study.estimate.scene, study.body
         level = upright(points, scene)
-        # The body tells how much of their standing height the person spans. A bust leaves some of it out.
-        present = study.body_points[:, 1] < points[:, 1].max() + _SHOES * body.scale
-        heights = body.vertices @ scene.up
-        share = float(np.ptp(heights[present | ~present.any()])) / body.height
-        if body.body.weights[heights.argmax(), JOINT["head"]] > 0.5:
-            share = min(share / _AT_EASE, 1)
-        scale = scene.height * share / float(np.ptp(level[:, 2]))
+        if beyond(points, study.edges).max() > _COMPLETED * body.scale:
+            # The network's stretch is better than the body's, but is of the part that the photo shows.
+            scene = replace(scene, stretch=max(_AT_EASE * body.height / np.ptp(body.vertices @ scene.up), 1))
+        scale = metres_per_unit(points, scene)
         origin = np.append(level[:, :2].mean(0), level[:, 2].min())
         return Placement(scene.perspective, levelling(scene.up), scale, -scale * origin)
 

@@ -8,6 +8,7 @@ import torch
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from bodycast.body.posed import PosedBody
 from bodycast.errors import BodycastError
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
@@ -55,6 +56,12 @@ def _farthest(
     return picture.reshape(*shape, -1)
 
 
+def opposed(first: PosedBody, second: PosedBody) -> bool:
+    """Whether two cameras see the body from opposite sides."""
+    one, other = (body.bones[0][0][::2, 2] for body in (first, second))
+    return bool(one @ other < -np.cos(np.radians(_MOST_TURN)) * np.linalg.norm(one) * np.linalg.norm(other))
+
+
 def match(front: Study, back: Study) -> np.ndarray:
     """(H, W, 2): for each pixel of the first crop, the column and row of its far side in the second.
 
@@ -88,9 +95,7 @@ class Rear:
 
     @staticmethod
     def of(front: Study, back: Study) -> "Rear":
-        facings = [each.body.bones[0][0][::2, 2] for each in (front, back)]
-        cosine = facings[0] @ facings[1] / np.prod(np.linalg.norm(facings, axis=1))
-        if cosine > -np.cos(np.radians(_MOST_TURN)):
+        if not opposed(front.body, back.body):
             raise BodycastError(
                 "The back photo must show the person from the side opposite the first photo's."
             )

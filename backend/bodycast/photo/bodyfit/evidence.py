@@ -55,6 +55,9 @@ class Surfaces:
         self.perspective, self.height, self.edges = estimate.scene.perspective, estimate.scene.height, edges
         self.mask = estimate.mask[0, 0].cpu().numpy() > 0
         self.depths = maps.extend(estimate.depths, estimate.mask)[0].cpu().numpy()
+        # A probe on the edge of a near limb can fall on a pixel of whatever lies behind.
+        slack = np.ones((len(self.mask) // 64 * 2 + 1,) * 2, np.uint8)
+        self.bounds = np.array([cv2.erode(self.depths[0], slack), cv2.dilate(self.depths[1], slack)])
         self.pixel = 2 / len(self.mask)
         gaps = cv2.distanceTransform((~self.mask).view(np.uint8), cv2.DIST_L2, 5)
         self.outside = np.dstack(np.gradient(cv2.blur(gaps, (5, 5)))[::-1]) * gaps[..., None]
@@ -83,15 +86,18 @@ class Surfaces:
         out, within = np.flatnonzero(skin & shown & (gaps > 1e-6)), shown & (gaps <= 1e-6)
         pulls.add(out, _flat(offsets[out] / gaps[out, None]), gaps[out], 4 * weight, far)
 
-        for side, depth in zip((-1, 1), self.depths[:, rows, columns], strict=True):
+        for side, depth, bound in zip(
+            (-1, 1), self.depths[:, rows, columns], self.bounds[:, rows, columns], strict=True
+        ):
             facing, excess = side * normals[:, 2], side * (seen[:, 2] - depth)
             exposed = within & _outermost(seen[:, :2], -side * seen[:, 2], 0.04 * scale, 0.09 * scale)
             used = np.flatnonzero(exposed & (facing > 0.25))
             errors = facing[used] * excess[used] + _CLOTH * scale
             trust = weight * np.where(errors > 0, 1, _LOOSE) * (1 if side < 0 else 0.6)
             pulls.add(used, normals[used], errors, trust, far)
-            out, along = np.flatnonzero(within & (excess > _SPREAD * scale)), np.array([0, 0, side])
-            pulls.add(out, along, excess[out] - _SPREAD * scale, weight, 4 * far)
+            astray, along = side * (seen[:, 2] - bound) - _SPREAD / 2 * scale, np.array([0, 0, side])
+            out = np.flatnonzero(within & (astray > 0))
+            pulls.add(out, along, astray[out], weight, 4 * far)
             if side < 0:  # a limb that points at the camera shows too little skin to be drawn there
                 used = np.flatnonzero(exposed & (buried > 0))
                 pulls.add(

@@ -11,6 +11,7 @@ from bodycast.body.posed import PosedBody
 from bodycast.body.prior import MOVING
 from bodycast.detect.blazepose import BlazePose
 from bodycast.detect.reading import to_spreads
+from bodycast.detect.skeletons import mirrored
 from bodycast.formats.bodies import read_body
 from bodycast.motion.regressor import POSE, SHAPE
 from bodycast.motion.smplify.chain import Chain, carried
@@ -30,7 +31,7 @@ _START_SPREAD, _CALM_SPREAD = 0.5, 0.03
 """Radians from the regressor's angles, and from standing at ease for a limb that is out of the frame."""
 _SHAPE_SPREAD, _HEIGHT_SPREAD = 0.6, 0.1
 """Less than people differ, or coats would fatten the body; and metres from the depth network's guess."""
-_DAMPING = 30.0
+_DAMPING, _AS_GOOD = 30.0, 1.15
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,15 @@ class BodyFitter:
     def again(self, fit: Fit, estimate: Estimate, edges: np.ndarray) -> Fit:
         """The same fit, brought up to date with a changed estimate."""
         return self._solve(fit, Surfaces(estimate, edges), _REACHES[-6:])
+
+    def turned(self, fit: Fit, estimate: Estimate, edges: np.ndarray) -> Fit:
+        """With left and right exchanged, and so front and back, unless that fits much worse."""
+        if fit.marks is None:
+            return fit
+        surfaces, twins = Surfaces(estimate, edges), mirrored("blazepose")
+        marks = Marks.of(fit.marks.keypoints[twins], fit.marks.confidence[twins], self.learned)
+        other = self._solve(Fit(self._start(marks, surfaces), marks), surfaces, _REACHES)
+        return other if self._misfit(other, surfaces) < _AS_GOOD * self._misfit(fit, surfaces) else fit
 
     @threadpool_limits.wrap(limits=1)
     def _solve(self, fit: Fit, surfaces: Surfaces, reaches: np.ndarray) -> Fit:

@@ -23,6 +23,12 @@ class Marks:
     answer: np.ndarray | None
     """The regressor's, if there is one."""
 
+    @staticmethod
+    def of(keypoints: np.ndarray, confidence: np.ndarray, learned: Learned) -> "Marks":
+        """With the answer that the keypoints alone give."""
+        answer = learned.regressor and learned.regressor("blazepose", keypoints[None], confidence[None])[0]
+        return Marks(keypoints, confidence, answer)
+
 
 def readings(
     picture: np.ndarray, mask: np.ndarray, edges: np.ndarray, model: BlazePose, learned: Learned
@@ -37,19 +43,14 @@ def readings(
         if pose is None:
             continue
         spots, confidence = learned.reader(pose)
-        answer = learned.regressor and learned.regressor.look(pose, spots, confidence)
-        keypoints = (spots - middle) / unit
-        if flipped:
-            keypoints, confidence = (
-                keypoints[mirrored("blazepose")] * [-1, 1],
-                confidence[mirrored("blazepose")],
-            )
-            answer = (
-                learned.regressor and learned.regressor("blazepose", keypoints[None], confidence[None])[0]
-            )
-        seen = (confidence > 0) & (beyond(keypoints, edges) < 0)
-        found.append(Marks(keypoints, confidence * seen, answer))
-        if seen.any() and confidence[seen].mean() > _CONVINCING:
+        keypoints, order = (spots - middle) / unit, mirrored("blazepose") if flipped else slice(None)
+        keypoints = keypoints[order] * [-1 if flipped else 1, 1]
+        confidence = confidence[order] * (beyond(keypoints, edges) < 0)
+        if flipped or learned.regressor is None:
+            found.append(Marks.of(keypoints, confidence, learned))
+        else:
+            found.append(Marks(keypoints, confidence, learned.regressor.look(pose, spots, confidence)))
+        if confidence.sum() > _CONVINCING * np.count_nonzero(confidence):
             return found[-1:]
     return [*found, None]
 

@@ -13,8 +13,8 @@ from bodycast.motion.smplify.chain import joint_changes
 
 _SPACING = 0.032
 """Metres between the probes on the skin."""
-_BURIED = {"elbow": 0.045, "wrist": 0.03, "index": 0.02, "knee": 0.06, "ankle": 0.05, "toe": 0.025}
-"""Metres from these keypoints to the surface over them."""
+_BURIED = {"wrist": 0.03, "index": 0.02, "knee": 0.06, "ankle": 0.05, "toe": 0.025}
+"""Metres from these keypoints to the surface over them. An elbow is too often behind its own hand."""
 
 
 @dataclass(frozen=True, eq=False)
