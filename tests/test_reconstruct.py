@@ -10,7 +10,7 @@ import torch
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 from scipy.spatial import KDTree
 
 import bodycast
@@ -18,6 +18,8 @@ from bodycast.cli import main, output_paths
 from bodycast.demo import PHOTO
 from bodycast.detect.people import person_mask
 from bodycast.formats.pictures import read_photo
+from bodycast.photo import pipeline
+from bodycast.preview import render
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +99,53 @@ def test_a_larger_copy_of_the_photo_gives_the_same_person(mask, tmp_path):
     assert KDTree(small).query(large)[0].mean() < 0.008
 
 
+def test_legs_below_the_frame_are_completed_at_the_right_scale(mask, tmp_path):
+    inside = np.asarray(Image.open(mask))
+    rows = np.nonzero(inside)[0]
+    box = 0, 0, inside.shape[1], int(rows.min() + 0.68 * np.ptp(rows))
+    for source, name in (PHOTO, "photo.png"), (mask, "mask.png"):
+        Image.open(source).crop(box).save(tmp_path / name)
+    whole, cut = (
+        bodycast.reconstruct(photo, mask=outline, height=1.8, resolution=96, texture=False).vertices
+        for photo, outline in [(PHOTO, mask), (tmp_path / "photo.png", tmp_path / "mask.png")]
+    )
+    assert cut[:, 2].max() == pytest.approx(1.8, abs=0.04)
+    shoulders = [np.ptp(points[np.abs(points[:, 2] - 1.38) < 0.03, 0]) for points in (whole, cut)]
+    assert shoulders[1] == pytest.approx(shoulders[0], rel=0.1)
+    shins = cut[np.abs(cut[:, 2] - 0.25) < 0.02, 0]
+    assert 0.18 < np.ptp(shins) < 0.45  # two of them
+
+
+def test_a_back_photo_colours_the_back_and_a_second_front_is_refused(mask, tmp_path):
+    options = {"mask": mask, "resolution": 96, "height": 1.8}
+    behind = render(bodycast.reconstruct(PHOTO, **options), 180)
+    opaque = (behind != behind[0, 0]).any(2)
+    middle = int(np.nonzero(opaque[170])[0].mean())
+    behind[150:200, middle - 20 : middle + 20] = 200, 20, 20
+    Image.fromarray(np.dstack([behind, opaque * np.uint8(255)])).save(tmp_path / "back.png")
+    mesh = bodycast.reconstruct(PHOTO, back=tmp_path / "back.png", **options)
+    red = mesh.vertices[(mesh.colors[:, 0] > 140) & (mesh.colors[:, 1] < 60)]
+    chest = mesh.vertices[np.abs(mesh.vertices[:, 2] - red[:, 2].mean()) < 0.02]
+    assert red[:, 2].mean() == pytest.approx(1.33, abs=0.06)
+    assert red[:, 1].min() > np.median(chest[:, 1])
+    Image.fromarray(np.dstack([read_photo(PHOTO).rgb, np.asarray(Image.open(mask).convert("L"))])).save(
+        tmp_path / "front.png"
+    )
+    with pytest.raises(bodycast.BodycastError, match="opposite"):
+        bodycast.reconstruct(PHOTO, back=tmp_path / "front.png", **options)
+
+
+def test_the_exif_focal_length_sets_the_cameras_distance(mask, tmp_path, monkeypatch):
+    exif, sights = Image.Exif(), []
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 26
+    Image.open(PHOTO).convert("RGB").save(tmp_path / "photo.jpg", exif=exif)
+    monkeypatch.setattr(pipeline, "painted", lambda *given: sights.extend(given[3]))
+    bodycast.reconstruct(tmp_path / "photo.jpg", mask=mask, resolution=48, height=1.8)
+    eye = np.linalg.inv(sights[0].projection)[:, 2]
+    tall, focal = np.ptp(np.nonzero(sights[0].mask)[0]), 26 * np.hypot(512, 768) / np.hypot(24, 36)
+    assert -eye[1] / eye[3] == pytest.approx(1.8 * focal / tall, rel=0.2)
+
+
 def test_one_bad_photo_does_not_stop_the_others(tmp_path, capsys):
     photos = [str(tmp_path / "missing.jpg"), str(PHOTO)]
     assert (
@@ -114,6 +163,8 @@ def test_one_bad_photo_does_not_stop_the_others(tmp_path, capsys):
         ("notes.jpg", [], {}, "notes.jpg"),
         (PHOTO, ["--height", "175"], {}, "metres"),
         (PHOTO, ["--resolution", "5000"], {}, "1024"),
+        (PHOTO, ["--faces", "10"], {}, "1000"),
+        (PHOTO, ["--rig", "-o", "out.obj"], {}, ".glb"),
         (PHOTO, ["--weights", "."], {}, "normals.safetensors"),
         (PHOTO, ["--device", "abacus"], {}, "abacus"),
         (PHOTO, [], {"HF_HUB_CACHE": "empty", "BODYCAST_OFFLINE": "1"}, "not downloaded"),

@@ -139,7 +139,7 @@ def test_a_cut_is_found_at_the_border_and_in_a_padded_cut_out(fitter, padding):
 @pytest.mark.parametrize(("bottom", "completed"), [(0.92, False), (0.3, True), (-0.6, False)])
 def test_legs_are_completed_but_not_soles_or_a_bust(fitter, bottom, completed):
     edges = np.array([[-OPEN, -OPEN], [OPEN, bottom]])
-    assert (Completion.of(person(fitter), 0, edges) is not None) == completed
+    assert (Completion.of(replace(study_of(person(fitter)), edges=edges)) is not None) == completed
 
 
 def test_overlapping_parts_of_a_body_make_one_solid():

@@ -15,6 +15,7 @@ from bodycast.demo import PHOTO
 from bodycast.errors import BodycastError
 from bodycast.photo.estimate import Estimate
 from bodycast.photo.networks import Networks
+from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast.photo.scene import Scene
 from bodycast.photo.weights import load_networks, save_networks
 from bodycast_training import photos
@@ -65,6 +66,23 @@ def test_only_the_distance_network_learns_and_it_comes_closer_to_the_depth(train
     assert min(last["volume"], last["surface"], last["synthetic"]) > 0
 
 
+def test_the_hint_stage_adds_its_networks_and_the_product_uses_them(data, trained, tmp_path):
+    options = "--steps 3 --samples 2 --batch 2 --learning-rate 0.1 --device cpu"
+    assert main(["hint", str(data), "-o", str(tmp_path), "--weights", str(trained), *options.split()]) == 0
+    before, after = (load_networks(folder).state_dict() for folder in (trained, tmp_path))
+    changed = {
+        key.split(".")[0] for key in after if key not in before or not torch.equal(before[key], after[key])
+    }
+    assert changed == {"hint", "sdf"}
+    sample = Sample.load(sample_files(data / "training")[0])
+    plain, hinted = (
+        Pipeline(folder, torch.device("cpu")).look(Shot(sample.dense(sample.colors), sample.mask)).estimate
+        for folder in (trained, tmp_path)
+    )
+    assert plain.advice is None and hinted.advice.features.any()
+    assert not torch.equal(plain.depths, hinted.depths)
+
+
 def test_unusable_files_are_listed_with_a_reason(album, adapted):
     lines = (adapted / "skipped.txt").read_text("utf-8").splitlines()
     names = [line.removeprefix(str(album))[1:].split(":")[0] for line in lines]
@@ -94,8 +112,6 @@ def test_a_folder_with_nothing_usable_is_refused(data, album, trained, tmp_path,
 
 
 def test_a_video_gives_a_masked_picture_each_second(tmp_path, monkeypatch):
-    from bodycast.photo.pipeline import Pipeline
-
     monkeypatch.setattr("bodycast.detect.people._sam", lambda progress: None)  # which takes seconds a picture
     person = Image.open(PHOTO).convert("RGB").resize((240, 320))
     with av.open(str(tmp_path / "clip.MOV"), "w", "mov") as container:

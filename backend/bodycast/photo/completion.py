@@ -5,16 +5,21 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional as F
 
-from bodycast.body.posed import PosedBody
-from bodycast.photo import frustum
-from bodycast.photo.edges import beyond
+from bodycast.body.kinematics import JOINT
+from bodycast.mesh import vertex_normals
+from bodycast.photo.edges import beyond, outline
+from bodycast.photo.study import Study
 from bodycast.raster import cover, signed_areas
 
-_CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.005, 0.14, 0.05
+_CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.003, 0.14, 0.05
 """Metres: of the body's grid, added to its skin, over which clothes taper to it, and worth completing."""
+_LOOSEST = 0.018
+"""Metres that trousers are carried on at most. Anything wider is a skirt or a coat."""
+_LEGS = [index for name, index in JOINT.items() if name.endswith(("hip", "knee", "pelvis"))]
 _BUST = 0.62
 """With more than this share of the skin out of the frame, the person stays a bust."""
 _INSET = 0.015
@@ -38,6 +43,13 @@ def body_distances(points: np.ndarray, faces: np.ndarray, shape: tuple[int, ...]
     return ndimage.gaussian_filter(distances.astype(np.float32), 1.0)
 
 
+def _looseness(study: Study, skin: np.ndarray) -> float:
+    """How far the outline is from the body's points just before the cut."""
+    rim, metre = outline(study.inside), study.body.scale
+    rim = rim[np.abs(beyond(rim, study.edges) + 0.1 * metre) < 0.08 * metre]
+    return float(min(np.median(KDTree(skin[:, :2]).query(rim)[0]), _LOOSEST * metre)) if len(rim) else 0
+
+
 @dataclass(frozen=True, eq=False)
 class Completion:
     """Lengths are those of `bodycast.photo.frustum`."""
@@ -49,24 +61,21 @@ class Completion:
     blend_length: float
 
     @staticmethod
-    def of(body: PosedBody, perspective: float, edges: np.ndarray) -> "Completion | None":
+    def of(study: Study) -> "Completion | None":
         """None if next to nothing is missing, or nearly everything."""
-        points, faces = frustum.to_frustum(body.vertices, perspective), body.body.faces
-        past, cell = beyond(points, edges), _CELL * body.scale
+        body, points, faces = study.body, study.body_points, study.body.body.faces
+        past, cell = beyond(points, study.edges), _CELL * body.scale
         a, b, c = body.vertices[faces.T]
         areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
         if past.max() < _LEAST * body.scale or np.average(past[faces[:, 0]] > 0, weights=areas) > _BUST:
             return None
+        trousers = _looseness(study, points[past < 0]) * body.body.weights[:, _LEGS].sum(1, keepdims=True)
+        points = points + (_CLOTH * body.scale + trousers) * vertex_normals(points, faces)
         near = points[past > -2 * _INSET]
         low, counts = near.min(0) - 8 * cell, (np.ptp(near, axis=0) / cell).astype(int) + 17
-        grid = (
-            cell * body_distances((points - low) / cell, faces, tuple(counts[[1, 0, 2]]))
-            - _CLOTH * body.scale
-        )
-        inner = edges + np.array([[_INSET], [-_INSET]])
-        return Completion(
-            inner, np.array([low, low + cell * (counts - 1)]), torch.tensor(grid), _BLEND * body.scale
-        )
+        grid = cell * body_distances((points - low) / cell, faces, tuple(counts[[1, 0, 2]]))
+        box, inner = np.array([low, low + cell * (counts - 1)]), study.edges + _INSET * np.array([[1], [-1]])
+        return Completion(inner, box, torch.tensor(grid), _BLEND * body.scale)
 
     def within(self, places: Tensor) -> Tensor:
         """The nearest places that the photo shows."""

@@ -2,7 +2,9 @@
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
+from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
 
 OPEN = 1e3
@@ -29,3 +31,8 @@ def cut_edges(mask: np.ndarray, crop: Crop) -> np.ndarray:
 def beyond(points: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """(...) how far frustum points lie past the cut edges; negative within them."""
     return np.maximum(edges[0] - points[..., :2], points[..., :2] - edges[1]).max(-1)
+
+
+def outline(mask: np.ndarray) -> np.ndarray:
+    """(N, 2) frustum points round a crop's mask."""
+    return frustum.from_pixels(np.argwhere(mask & ~ndimage.binary_erosion(mask))[:, ::-1], mask.shape)

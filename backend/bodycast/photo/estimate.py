@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bodycast.photo import maps
+from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.hint import Advice
 from bodycast.photo.networks import Networks, cut_out
@@ -30,9 +30,8 @@ class Estimate:
     def visible_points(self) -> np.ndarray:
         """(N, 3): the front surface under each pixel of the mask, in `bodycast.photo.frustum`'s space."""
         rows, columns = (self.mask[0, 0] > 0).cpu().numpy().nonzero()
-        height, width = self.mask.shape[2:]
-        x, y = (2 * columns + 1 - width) / height, (2 * rows + 1 - height) / height
-        return np.column_stack([x, y, self.depths[0, 0].cpu().numpy()[rows, columns]])
+        places = frustum.from_pixels(np.column_stack([columns, rows]), self.mask.shape[2:])
+        return np.column_stack([places, self.depths[0, 0].cpu().numpy()[rows, columns]])
 
     def with_front(self, front: Tensor, known: Tensor) -> "Estimate":
         """Takes the front depth from `front`, up to a shift, where it is `known`. The rest follows along."""

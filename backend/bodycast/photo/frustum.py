@@ -27,6 +27,11 @@ def to_pixels(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return points[:, :2] * (height / 2) + np.array([width - 1, height - 1], points.dtype) / 2
 
 
+def from_pixels(pixels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """(..., 2) x and y of columns and rows."""
+    return (2 * pixels + 1 - np.array(shape[::-1])) / shape[0]
+
+
 def half_height(extent: np.ndarray, shape: tuple[int, int]) -> float:
     """Half the height of the crop that fits round something `extent` wide and high."""
     return float(max(extent[1], extent[0] * shape[0] / shape[1]) / FILL / 2)

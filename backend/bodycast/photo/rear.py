@@ -74,7 +74,7 @@ def match(front: Study, back: Study) -> np.ndarray:
     drift = _farthest(front.body_points, front.body.body.faces, there, shape) - size * here
     warp = size * here + _spread(np.nan_to_num(drift), ~np.isnan(drift[..., 0]), 5)
     (rim, outwards), (theirs, their_way) = _rim(mask), _rim(other)
-    uncut = beyond((theirs - (np.array(shape[::-1]) - 1) / 2) * 2 / shape[0], back.edges) < -0.02
+    uncut = beyond(frustum.from_pixels(theirs, shape), back.edges) < -0.02
     tree = KDTree(np.hstack([theirs, 14 * their_way])[uncut])
     for sigma in 16, 10, 6, 4:
         landed = warp[rim[:, 1], rim[:, 0]]

@@ -21,7 +21,7 @@ from bodycast.raster import cover
 _SLIGHT, _DELIBERATE = np.radians([20, 45])
 """Bends up to the first are taken for errors, and those from the second on are kept."""
 _STRENGTH = 0.6
-"""The share of a slight bend or lean that goes. More gained nothing on real depth, and bent renders backwards."""
+"""The share of a slight bend or lean that goes. More gains nothing on real depth, and harms renders."""
 _LEANS = np.radians([10, 20])
 """The same as `_SLIGHT` and `_DELIBERATE`, for the lean of the whole body."""
 _STRIDE = 4

@@ -8,7 +8,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from bodycast.photo import frustum, maps
-from bodycast.photo.edges import beyond
+from bodycast.photo.edges import beyond, outline
 from bodycast.photo.estimate import Estimate
 
 _SPREAD = 0.04
@@ -61,10 +61,15 @@ class Surfaces:
         self.pixel = 2 / len(self.mask)
         gaps = cv2.distanceTransform((~self.mask).view(np.uint8), cv2.DIST_L2, 5)
         self.outside = np.dstack(np.gradient(cv2.blur(gaps, (5, 5)))[::-1]) * gaps[..., None]
-        rim = np.argwhere(self.mask & ~ndimage.binary_erosion(self.mask))[:, ::-1]
-        rim = (rim - (np.array(self.mask.shape[::-1]) - 1) / 2) * self.pixel
+        rim = outline(self.mask)
         self.outline = rim[:: len(rim) // _RIM_POINTS + 1]
         self.rim = self.outline[beyond(self.outline, edges) < -3 * self.pixel]
+
+    def behind(self, seen: np.ndarray) -> np.ndarray:
+        """How far frustum points lie behind the visible surface; 0 beside the person."""
+        where = frustum.to_pixels(seen, self.mask.shape).T[::-1]
+        covered, front = (ndimage.map_coordinates(m, where, order=0) for m in (self.mask, self.depths[0]))
+        return covered * (seen[:, 2] - front)
 
     def pull(
         self, points: np.ndarray, normals: np.ndarray, buried: np.ndarray, scale: float, reach: float

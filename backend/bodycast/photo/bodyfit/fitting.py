@@ -28,9 +28,14 @@ _REACHES = np.geomspace(0.15, 0.03, 20)
 """Metres, for each step: how far off a surface may be and still attract the body."""
 _PRIOR_WEIGHT, _PRIOR_TEMPERATURE, _LIMIT_SPREAD = 0.5, 3.0, 0.03
 _START_SPREAD, _CALM_SPREAD = 0.5, 0.03
-"""Radians from the regressor's angles, and from standing at ease for a limb that is out of the frame."""
+"""Radians from the regressor's angles, and from standing at ease for a limb that cannot be seen."""
 _SHAPE_SPREAD, _HEIGHT_SPREAD = 0.6, 0.1
 """Less than people differ, or coats would fatten the body; and metres from the depth network's guess."""
+_HIDDEN = 0.15
+"""Metres behind the visible surface."""
+_SHOULDERS, _ELBOWS = (
+    [MOVING.index(JOINT[f"{side}_{name}"]) for side in ("left", "right")] for name in ("shoulder", "elbow")
+)
 _DAMPING, _AS_GOOD = 30.0, 1.15
 
 
@@ -46,6 +51,8 @@ class BodyFitter:
         self.model, self.learned, self.body = model, learned, read_body()
         landmarks = bind(self.body, "blazepose", learned.offsets, self.body)
         self.columns, self.probes = landmarks.columns, Probes.of(self.body, landmarks)
+        self._at_ease = learned.prior.neutral.reshape(-1, 3).copy()
+        self._at_ease[_ELBOWS] *= 0.25  # the prior's people are on the move
         up = self.body.template[:, 1]
         self._taller = self.body.shape_dirs[up.argmax(), 1] - self.body.shape_dirs[up.argmin(), 1]
 
@@ -85,7 +92,7 @@ class BodyFitter:
     def _start(self, marks: Marks | None, surfaces: Surfaces) -> PosedBody:
         shape, pose = np.zeros(self.body.shape_dirs.shape[2]), np.zeros((len(JOINT), 3))
         if marks is None or marks.answer is None:
-            pose[0, 0], pose[MOVING] = np.pi, self.learned.prior.neutral.reshape(-1, 3)
+            pose[0, 0], pose[MOVING] = np.pi, self._at_ease
         else:
             answered = marks.answer[POSE].reshape(-1, 3)
             pose[[0, *MOVING]], shape[: len(marks.answer[SHAPE])] = (
@@ -123,11 +130,12 @@ class BodyFitter:
                 pulls.add(np.arange(marked), along, error, spreads**-2, 3 * spreads)
         return points, pulls
 
-    def _out_of_frame(self, points: np.ndarray, surfaces: Surfaces) -> np.ndarray:
-        """For each moving joint, whether the photo shows next to nothing of what it carries."""
-        shown = beyond(frustum.to_frustum(points, surfaces.perspective), surfaces.edges) < 0
-        below = carried(self.probes.bones)[2:]
-        return below @ shown.astype(float) < 0.1 * below.sum(1)
+    def _unseen(self, points: np.ndarray, scale: float, surfaces: Surfaces) -> np.ndarray:
+        """For each moving joint, whether what it carries is out of the frame, or on a wholly hidden arm."""
+        seen, below = frustum.to_frustum(points, surfaces.perspective), carried(self.probes.bones)[2:]
+        framed, exposed = beyond(seen, surfaces.edges) < 0, surfaces.behind(seen) < _HIDDEN * scale
+        cut, hidden = (below @ shown.astype(float) < 0.1 * below.sum(1) for shown in (framed, exposed))
+        return cut | (hidden[_SHOULDERS] @ carried(np.array(MOVING))[2:][_SHOULDERS])
 
     def _step(
         self, posed: PosedBody, begun: np.ndarray, marks: Marks | None, surfaces: Surfaces, reach: float
@@ -147,8 +155,11 @@ class BodyFitter:
         bends = slice(6, UNKNOWNS)
         slope, bowl = prior.pull(angles, _PRIOR_TEMPERATURE, _PRIOR_WEIGHT)
         excess = (angles - angles.clip(*prior.limits))[0]
-        calm = self._out_of_frame(points, surfaces).repeat(3)
-        goal, hold = np.where(calm, prior.neutral, begun), np.where(calm, _CALM_SPREAD, _START_SPREAD) ** -2
+        calm = self._unseen(points, posed.scale, surfaces).repeat(3)
+        goal, hold = (
+            np.where(calm, self._at_ease.ravel(), begun),
+            np.where(calm, _CALM_SPREAD, _START_SPREAD) ** -2,
+        )
         gradient[bends] += slope[0] + excess / _LIMIT_SPREAD**2 + hold * (angles[0] - goal)
         curvature[bends, bends] += bowl[0] + np.diag((excess != 0) / _LIMIT_SPREAD**2 + hold)
         build, taller = slice(UNKNOWNS, -1), self._taller / _HEIGHT_SPREAD

@@ -11,6 +11,7 @@ from bodycast.detect.cutouts import backdrop
 from bodycast.detect.skeletons import mirrored
 from bodycast.motion.weights import Learned
 from bodycast.photo.edges import beyond
+from bodycast.photo.frustum import from_pixels
 
 _LEAST_CERTAINTY, _CONVINCING = 0.15, 0.7
 
@@ -34,8 +35,7 @@ def readings(
     picture: np.ndarray, mask: np.ndarray, edges: np.ndarray, model: BlazePose, learned: Learned
 ) -> list[Marks | None]:
     """One for a crop that is plain to read. Otherwise several to choose from, and None for no keypoints."""
-    middle, unit = (np.array(mask.shape[::-1]) - 1) / 2, len(mask) / 2
-    shown = beyond((np.indices(mask.shape)[::-1].transpose(1, 2, 0) - middle) / unit, edges) < 0
+    shown = beyond(from_pixels(np.indices(mask.shape)[::-1].transpose(1, 2, 0), mask.shape), edges) < 0
     cut_out = backdrop(picture, mask) * shown[..., None]  # black is what the model knows as a frame's outside
     found: list[Marks | None] = []
     for pixels, flipped in (cut_out, False), (picture * shown[..., None], False), (cut_out[:, ::-1], True):
@@ -43,7 +43,7 @@ def readings(
         if pose is None:
             continue
         spots, confidence = learned.reader(pose)
-        keypoints, order = (spots - middle) / unit, mirrored("blazepose") if flipped else slice(None)
+        keypoints, order = from_pixels(spots, mask.shape), mirrored("blazepose") if flipped else slice(None)
         keypoints = keypoints[order] * [-1 if flipped else 1, 1]
         confidence = confidence[order] * (beyond(keypoints, edges) < 0)
         if flipped or learned.regressor is None:
