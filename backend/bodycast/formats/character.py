@@ -27,5 +27,6 @@ def add_skin(document: dict[str, Any], store: Container, rig: Rig, sources: np.n
     nodes[0]["skin"] = 0
     nodes += [*bones, {"name": "Rig", "children": [first]}]
     document["scenes"][0]["nodes"].append(len(nodes) - 1)
-    document["skins"] = [skin_of(still, store, first)]
+    # Without a `skeleton` above the pelvis, Blender takes the pelvis's pose for its rest.
+    document["skins"] = [skin_of(still, store, first) | {"skeleton": len(nodes) - 1}]
     document["meshes"][0]["primitives"][0]["attributes"] |= weight_attributes(rig.weights[sources], store)

@@ -37,7 +37,7 @@ class Lattice:
 
     @cached_property
     def solidity(self) -> np.ndarray:
-        """From 1 inside to 0 outside. It is faint just outside, where there may be cloth thinner than a cell."""
+        """From 1 inside to 0 outside. It is faint just outside, for cloth thinner than a cell."""
         near = ndimage.binary_dilation(self.distances < 0.4) & (self.distances < 1)
         return (0.5 - self.distances).clip(0.05, 1) * near
 
@@ -76,13 +76,10 @@ class Lattice:
             spared: For each, how far it is past the gap's end, or a negative distance.
             rounding: For each, how far the gap's edges are rounded off.
         """
-        smooth = np.zeros(self.distances.shape, np.int8)
-        smooth[*self.cells.T] = np.sign(sides) * (spared < 2 * self.step)
-        border = [
-            self.cells[smooth[*self.cells.T] * smooth[*(self.cells + step).T] < 0]
-            for step in _CORNERS[[1, 2, 4]]
-        ]
-        if not len(border := np.vstack(border)):
+        signs = np.zeros(self.distances.shape, np.int8)
+        signs[*self.cells.T] = own = np.sign(sides) * (spared < 2 * self.step)
+        facing = [own * signs[*(self.cells + step).T] < 0 for step in np.eye(3, dtype=int)]
+        if not len(border := self.cells[np.any(facing, 0)]):
             return
         low, high = (border.min(0) - 4).clip(0), np.minimum(border.max(0) + 6, self.distances.shape)
         box, boxed = tuple(map(slice, low, high)), ((self.cells >= low) & (self.cells < high)).all(1)
@@ -95,31 +92,25 @@ class Lattice:
         # Blurring a step gives the error function of the distance from it.
         across = special.erfinv(0.995 * lead) * np.float32(2**0.5 * _BLUR * self.stride)
         closing = closing.clip(0) * np.float32(2 * self.stride / self.step)
-        near = (np.abs(lead) < 0.985) & (closing < 4 * self.stride) & (self.solidity[box] > 0)
+        near = (np.abs(lead) < 0.985) & (closing < 4 * self.stride) & (fields[3] > 1e-4)
         blocks = np.argwhere(ndimage.maximum_filter(near, 2, origin=-1)[:-1, :-1, :-1])
 
         offsets, blend, tilts = _trilinear(self.stride)
         corners = tuple((blocks[:, None] + _CORNERS).transpose(2, 0, 1))
         across = across[corners]
-        gap = (
-            _GAP * np.linalg.norm(across @ tilts, axis=0) - np.abs(across @ blend) - closing[corners] @ blend
-        )
+        width = _GAP * np.linalg.norm(across @ tilts, axis=0).clip(0.7)
+        gap = width - np.abs(across @ blend) - closing[corners] @ blend
         fine = ((blocks + low - 1) * self.stride).T[..., None] + offsets.T[:, None]
         fine = np.ravel_multi_index(tuple(fine), self.volume.distances.shape, mode="clip")
-        solid, radius = (
-            self.volume.distances.take(fine),
-            (rounding[corners] @ blend * (self.stride / self.step)).clip(0.1),
-        )
-        bevel = (
-            (radius - np.abs(solid - gap)).clip(0) ** 2
-            / (4 * radius)
-            * (1 + np.minimum(solid, gap) / radius).clip(0, 1)
-        )
+        solid = self.volume.distances.take(fine)
+        radius = (rounding[corners] @ blend * (self.stride / self.step)).clip(0.1)
+        bevel = (radius - np.abs(solid - gap)).clip(0) ** 2 / (4 * radius)
+        bevel *= (1 + np.minimum(solid, gap) / radius).clip(0, 1)
         self.volume.distances.put(fine, np.maximum(solid, gap) + bevel)
 
 
 def _trilinear(stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The (K, 3) fine cells of a block, and what takes its 8 corners to their (K,) values and (3, K) slopes."""
+    """A block's (K, 3) fine cells, and what takes its 8 corners to their values and their 3 slopes."""
     offsets = np.indices((stride,) * 3).reshape(3, -1).T
     factors = np.where(_CORNERS[:, None], offsets / stride, 1 - offsets / stride)
     tilts = [

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
-from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide
+from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide, joints_named
 from bodycast.rigging.patches import Patches
 
 HEIGHT = 1.7
@@ -31,9 +31,10 @@ _TOLERANCES = (0.07, 0.05, 0.04, 0.03, 0.025, 0.02)
 _SAMPLES, _NOISE = 2500, 0.018
 
 
-def joints_named(*endings: str) -> np.ndarray:
-    """(24,) bool."""
-    return np.array([name.endswith(endings) for name in JOINT_NAMES])
+def standard(body: PosedBody) -> tuple[PosedBody, float]:
+    """The body scaled about the origin to be `HEIGHT` tall, and the scale."""
+    scale = HEIGHT / body.height
+    return body.moved(np.eye(3), scale, np.zeros(3)), scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Figure:
     def match(
         self, points: np.ndarray, normals: np.ndarray, among: np.ndarray | bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """For each point of a surface, how unlike it is to the likest `among` the figure's, and which that is."""
+        """How unlike each point of a surface is to the likest `among` the figure's, and which that is."""
         chosen = np.flatnonzero(np.broadcast_to(among, len(self.points)))
         tree = KDTree(np.hstack([self.points, _FACING * self.normals])[chosen])
         gaps, nearest = tree.query(np.hstack([points, _FACING * normals]), eps=0.2)
@@ -89,9 +90,9 @@ def fit_figure(body: PosedBody, points: np.ndarray, normals: np.ndarray) -> Figu
         gaps, nearest = figure.match(points, normals)
         along = facing[nearest]
         rows = np.hstack(
-            [(follows[nearest, :, None] * along[:, None]).reshape(len(along), -1), weights[nearest]]
+            [(follows[nearest, :, None] * along[:, None]).reshape(-1, joints.size), weights[nearest]]
         )
-        trust = _SAMPLES / len(points) / (_NOISE * (1 + (gaps / tolerance) ** 2)) ** 2
+        trust = _SAMPLES / max(len(points), 1) / (_NOISE * (1 + (gaps / tolerance) ** 2)) ** 2
         errors = ((points - skin[nearest]) * along).sum(1)
         solution = np.linalg.solve(rows.T * trust @ rows + prior, rows.T @ (trust * errors))
         shifts, clothes = solution[: joints.size].reshape(-1, 3), solution[joints.size :, None]

@@ -1,72 +1,99 @@
 """Mends what a limb hides, which shows once the limb moves.
 
 The network works pixel by pixel, so a hand before the chest leaves its outline on the chest and on the back.
-And an arm that was cut free leaves a groove, or a hand in a pocket a pit.
+An arm that was cut free is flat on one side and leaves a groove, and a hand in a pocket leaves a pit.
 """
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.sparse.linalg import splu
 from scipy.spatial import KDTree
 
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
 from bodycast.photo.surface import edge_graph
-from bodycast.rigging.figure import HEIGHT, fit_figure
-from bodycast.rigging.parts import BEYOND, LIMBS
-from bodycast.rigging.patches import Patches
+from bodycast.rigging.figure import Figure, fit_figure, standard
+from bodycast.rigging.parts import ARMS, BEYOND, LEGS, joints_named
+from bodycast.rigging.patches import Patches, solve
 
+_LIMBS = [*ARMS, *LEGS]
 _PIXEL = 0.007
 _FRINGE = 0.012, 0.028
 """Between these distances from a limb's outline, the smoothing fades."""
-_JOINED = 0.04, 0.11
-"""And between these from where the limb grows out of the trunk, it sets in."""
-_BUMPS = 0.032
+_JOINED = 0.08
+"""A limb hides and touches nothing until it is this far from where it grows out of the trunk."""
+_BUMPS = 0.03
 """The width of what is ironed out."""
 _TOUCHING = 0.02
+_SWELLING = 0.03
+"""The most that a limb is filled out by."""
 _KEPT = 0.06
 """The share of the old shape that is left, so that no two vertices meet."""
 
 
 def heal(points: np.ndarray, faces: np.ndarray, body: PosedBody, perspective: float) -> np.ndarray:
     """New frustum points for a surface whose limbs are parted. `body` is in camera axes and crop units."""
-    scale = HEIGHT / body.height
-    patches = Patches(scale * frustum.from_frustum(points, perspective), faces)
-    figure = fit_figure(body.moved(np.eye(3), scale, np.zeros(3)), patches.points, patches.normals)
-    limbs = (BEYOND[LIMBS].T @ np.arange(1, len(LIMBS) + 1))[figure.divide(patches)[0]]
-    loose = np.interp(
-        patches.distances(patches.pairs[0, np.not_equal(*limbs[patches.pairs])]), _JOINED, (0, 1)
-    )
-    limbs, loose, points = limbs[patches.owners], loose[patches.owners], (scale * points).astype(np.float32)
+    body, scale = standard(body)
+    points = (scale * points).astype(np.float32)
+    patches = Patches(frustum.from_frustum(points, perspective / scale), faces)
+    figure = fit_figure(body, patches.points, patches.normals)
+    parts, _, nearest = figure.divide(patches)
+    limbs = (np.arange(1, len(_LIMBS) + 1) @ BEYOND[_LIMBS])[parts]  # 0 for the trunk, and 1 and 2 for arms
+    free = (limbs == 0) | (patches.distances(patches.pairs[0, np.not_equal(*limbs[patches.pairs])]) > _JOINED)
+    swelling = _swelling(patches, figure, nearest, limbs, free)[patches.owners]
+    limbs, free = limbs[patches.owners], free[patches.owners]
 
-    spacing = float(np.median(np.linalg.norm(np.subtract(*points[faces[::10, :2].T]), axis=1)))
-    pixel = max(_PIXEL, 1.5 * spacing)
-    columns, rows = ((points[:, :2] - points[:, :2].min(0)) / pixel).astype(int).T
-    fronts = np.full((len(LIMBS) + 1, rows.max() + 1, columns.max() + 1), np.inf, np.float32)
-    np.minimum.at(fronts, (limbs, rows, columns), np.where(loose > 0, points[:, 2], np.inf))
-    shade = np.zeros(len(points), np.float32)
-    for limb, front in enumerate(fronts):
-        hidden = np.isfinite(front) & (np.delete(fronts, limb, 0).min(0) < front - pixel)
-        if hidden.any():
-            away, own = ndimage.distance_transform_edt(~hidden) * pixel, limbs == limb
-            shade[own] = np.interp(away[rows[own], columns[own]], _FRINGE, (1, 0)) * loose[own]
+    shade, cover = _shade(points, limbs, free, max(_PIXEL, 1.5 * patches.spacing))
+    healed = points + swelling
+    healed[:, 2] = np.maximum(healed[:, 2], np.minimum(cover + 2 * _PIXEL, points[:, 2]))
+    seen = np.isinf(cover) & (patches.normals[patches.owners, 2] < 0)
+    healed[seen] = points[seen]
+    shade = np.maximum(shade, (np.abs(healed - points).max(1) / 0.002).clip(0, 1))
 
     graph = edge_graph(faces, len(points))
     averaging = sparse.diags_array(1 / graph.sum(1)) @ graph
+    healed = _ironed(healed, averaging, shade, int(2 * (_BUMPS / patches.spacing) ** 2))
     arms = (limbs == 1) | (limbs == 2)
-    walls = np.flatnonzero(_near(points, ~arms & (loose > 0.5), arms & (loose > 0.5)))
-    healed = _ironed(points, averaging, shade, int(2 * (_BUMPS / spacing) ** 2))
-    if len(walls):
-        healed[walls] = _spanned(healed, averaging, walls)
+    if len(walls := np.flatnonzero(~arms)[_touching(points[~arms], points[arms & free][::3])]):
+        # A taut sheet across the pit.
+        rows = (sparse.eye_array(len(points)) - averaging).tocsr()[walls]
+        healed[walls] -= solve(rows[:, walls] + 1e-4 * sparse.eye_array(len(walls)), rows @ healed)
     return (healed + _KEPT * (points - healed)) / scale
 
 
-def _near(points: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-    """Those of `ours` that nearly touch one of `theirs`."""
-    gaps = np.full(len(points), np.inf)
-    tree = KDTree(points[theirs][::3], balanced_tree=False)
-    gaps[ours] = tree.query(points[ours], distance_upper_bound=_TOUCHING)[0]
-    return np.isfinite(gaps)
+def _touching(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return np.isfinite(KDTree(others, balanced_tree=False).query(points, distance_upper_bound=_TOUCHING)[0])
+
+
+def _swelling(
+    patches: Patches, figure: Figure, nearest: np.ndarray, limbs: np.ndarray, free: np.ndarray
+) -> np.ndarray:
+    """(N, 3) shifts that fill a limb out to the figure's, where it touches something else."""
+    pressed = np.zeros(patches.count, bool)
+    for limb in range(1, len(_LIMBS) + 1):
+        own = (limbs == limb) & free
+        pressed[own] = _touching(patches.points[own], patches.points[limbs != limb])
+    pressed &= figure.weights[nearest] @ joints_named("wrist", "hand") < 0.3
+    lack = ((figure.points[nearest] - patches.points) * figure.normals[nearest]).sum(1).clip(0, _SWELLING)
+    return (pressed * lack)[:, None] * figure.normals[nearest]
+
+
+def _shade(
+    points: np.ndarray, limbs: np.ndarray, free: np.ndarray, pixel: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """From 0 to 1 whether each point is behind another limb or nearly, and that limb's depth or -inf."""
+    columns, rows = ((points[:, :2] - points[:, :2].min(0)) / pixel).astype(int).T
+    fronts = np.full((len(_LIMBS) + 1, rows.max() + 1, columns.max() + 1), np.inf, np.float32)
+    np.minimum.at(fronts, (limbs, rows, columns), points[:, 2])
+    screens = np.full_like(fronts, np.inf)
+    np.minimum.at(screens, (limbs[free], rows[free], columns[free]), points[free, 2])
+    shade, cover = np.zeros(len(points), np.float32), np.full(len(points), -np.inf, np.float32)
+    for limb, front in enumerate(fronts):
+        screen = np.delete(screens, limb, 0).min(0)
+        if (hidden := np.isfinite(front) & (screen < front - pixel)).any():
+            away, own = ndimage.distance_transform_edt(~hidden) * pixel, limbs == limb
+            shade[own] = np.interp(away[rows[own], columns[own]], _FRINGE, (1, 0))
+            cover[own] = np.where(hidden, screen, -np.inf)[rows[own], columns[own]]
+    return shade, cover
 
 
 def _ironed(points: np.ndarray, averaging: sparse.csr_array, shares: np.ndarray, rounds: int) -> np.ndarray:
@@ -82,14 +109,5 @@ def _ironed(points: np.ndarray, averaging: sparse.csr_array, shares: np.ndarray,
 
     soft = blur(start, rates * (averaging[moving] @ points - inner @ start))
     ironed = points.copy()
-    ironed[moving] = soft + blur(start - soft, 1e-12)  # gives back the volume that blurring took
+    ironed[moving] = soft + blur(start - soft, 0)  # gives back the volume that blurring took
     return ironed
-
-
-def _spanned(points: np.ndarray, averaging: sparse.csr_array, holes: np.ndarray) -> np.ndarray:
-    """Where some vertices lie on a taut sheet that the others hold."""
-    laplacian = (sparse.eye_array(len(points)) - averaging).tocsr()[holes]
-    system = laplacian[:, holes] + 1e-4 * sparse.eye_array(len(holes))
-    return points[holes] - splu(system.tocsc(), "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(
-        laplacian @ points
-    )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bodycast.rigging.legs import LEGS
+from bodycast.rigging.legs import LEG_JOINTS
 
 CROTCH = 0.11
 """How far below the hips the legs part."""
@@ -19,7 +19,7 @@ _LAPSE = 3
 
 def along_legs(joints: np.ndarray, distances: np.ndarray) -> np.ndarray:
     """(2, N, 3) points on the legs' bones, at (N,) distances from the hips."""
-    hips, knees, ankles = joints[LEGS[:, :3].T, None]
+    hips, knees, ankles = joints[LEG_JOINTS[:, :3].T, None]
     thighs, shins = (np.linalg.norm(bone, axis=2, keepdims=True) for bone in (knees - hips, ankles - knees))
     upper = np.minimum(distances[:, None], thighs)
     return hips + upper / thighs * (knees - hips) + (distances[:, None] - upper) / shins * (ankles - knees)
@@ -40,6 +40,6 @@ def find_hem(joints: np.ndarray, is_inside: Callable[[np.ndarray], np.ndarray]) 
     grooves = (np.minimum(*rims) - outlines).max(2)
     bulky = (grooves.mean(0) < _GROOVE) & (outlines.sum(0)[:, 4:-4].min(1) > _BULK)
     plainly_flat = (grooves[0] < _GROOVE) & (nearer[:, 2] < -0.85) & (np.abs(right - left)[:, 0] > 0.1)
-    cloth = inside.any(2).all(1) & (bulky | plainly_flat)
+    cloth = (outlines[0].min(1) > -1) & (bulky | plainly_flat)
     ahead = np.convolve(cloth, np.ones(_LAPSE))[_LAPSE - 1 :]
     return float(np.r_[_STATIONS, np.inf][np.r_[ahead, 0].argmin()])

@@ -5,10 +5,10 @@ import numpy as np
 from bodycast.body.kinematics import JOINT, to_matrices
 from bodycast.rigging.skeleton import swing
 
-LEGS = np.array(
+LEG_JOINTS = np.array(
     [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle", "foot")] for side in ("left", "right")]
 )
-_HIPS, _KNEES, _ANKLES, _BALLS = LEGS.T
+_HIPS, _KNEES, _ANKLES, _BALLS = LEG_JOINTS.T
 _BACKWARDS = 0.3
 """Radians. A knee that is bent the wrong way by less than this is bent the right way when it has to move."""
 _DOWNWARDS = np.array([(x, -1, z) for x in (-0.5, 0, 0.5) for z in (-5, -1, -0.3, 0, 0.3, 1, 5)])
@@ -16,7 +16,7 @@ _DOWNWARDS = np.array([(x, -1, z) for x in (-0.5, 0, 0.5) for z in (-5, -1, -0.3
 
 def leg_length(joints: np.ndarray) -> float:
     """From hip to ankle, for (24, 3) joints in any pose."""
-    return float(np.linalg.norm(np.diff(joints[LEGS[:, :3]], axis=1), axis=2).sum() / 2)
+    return float(np.linalg.norm(np.diff(joints[LEG_JOINTS[:, :3]], axis=1), axis=2).sum() / 2)
 
 
 def soles(shoes: np.ndarray, rest: np.ndarray, rotations: np.ndarray, joints: np.ndarray) -> np.ndarray:

@@ -3,8 +3,14 @@
 import numpy as np
 from scipy import sparse
 
-from bodycast.body.kinematics import JOINT, PARENTS
+from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS
 from bodycast.rigging.patches import Patches
+
+
+def joints_named(*endings: str) -> np.ndarray:
+    """(24,) bool."""
+    return np.array([name.endswith(endings) for name in JOINT_NAMES])
+
 
 ROOTS = np.array(
     [JOINT[f"{side}_{name}"] for name in ("elbow", "shoulder", "knee", "hip") for side in ("left", "right")]
@@ -18,14 +24,13 @@ for _joint, _parent in list(enumerate(PARENTS))[1:]:
 PART_OF_JOINT = _LINE[:, ROOTS].argmax(1)
 BEYOND = _LINE[ROOTS][:, ROOTS].T
 """(parts, parts): whether the second is the first or hangs from it."""
-ARMS = np.arange(len(ROOTS)) < 4
-LIMBS = PART_OF_JOINT[[JOINT[f"{side}_{name}"] for name in ("shoulder", "hip") for side in ("left", "right")]]
-"""The parts with which the arms begin, and the legs."""
-JOINT_REACH = 0.16
+ARMS, LEGS = (np.flatnonzero(joints_named(name)[ROOTS]) for name in ("shoulder", "hip"))
+"""The parts with which the left and the right one begin."""
+_REACH = 0.16
 """How far from its joint the border of a part may be."""
 _SURE = 0.03
 """The difference in unlikeness at which a patch is fairly sure of its part."""
-_BORDER_COSTS = np.where(ARMS, 0.1, 0.03)
+_BORDER_COSTS = np.where(BEYOND[ARMS].any(0), 0.1, 0.03)
 """The width of a strip of sure patches that a border elsewhere is worth."""
 
 
@@ -36,14 +41,14 @@ def divide(patches: Patches, gaps: np.ndarray, joints: np.ndarray) -> np.ndarray
     """
     parts = np.full(patches.count, TRUNK)
     for part in reversed(range(TRUNK)):
-        free = parts == PART_OF_JOINT[PARENTS[ROOTS[part]]]
-        rivals = ~BEYOND[part] & BEYOND[PART_OF_JOINT[PARENTS[ROOTS[part]]]]
+        above = PART_OF_JOINT[PARENTS[ROOTS[part]]]
+        free, rivals = parts == above, BEYOND[above] & ~BEYOND[part]
         liking = np.tanh((gaps[:, rivals].min(1) - gaps[:, BEYOND[part]].min(1)) / _SURE)
-        away = np.linalg.norm(patches.points[patches.pairs[0]] - joints[ROOTS[part]], axis=1) / JOINT_REACH
+        away = np.linalg.norm(patches.points[patches.pairs[0]] - joints[ROOTS[part]], axis=1) / _REACH
         costs = _BORDER_COSTS[part] * patches.borders * (away**2).clip(0.1, 1) * free[patches.pairs].all(0)
         chosen = _minimum_cut(patches.pairs, costs, liking * patches.areas * free)
-        if ARMS[part] and part in LIMBS:
-            chosen = ~patches.largest(~patches.largest(chosen))
+        if part in ARMS:
+            chosen = ~patches.largest(~patches.largest(chosen))  # one piece, without holes
         parts[chosen] = part
     return parts
 

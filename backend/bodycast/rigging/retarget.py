@@ -13,7 +13,7 @@ from bodycast.formats.takes.reading import Motion, read_motion
 from bodycast.formats.takes.rig import for_blender, to_quaternions
 from bodycast.motion.smplify.contacts import FEET, find_contacts
 from bodycast.progress import Progress, silent
-from bodycast.rigging.legs import LEGS, leg_length, reach, shortfall, soles
+from bodycast.rigging.legs import LEG_JOINTS, leg_length, reach, shortfall, soles
 from bodycast.rigging.skeleton import to_poses
 
 _LEG = 0.8
@@ -60,7 +60,7 @@ def retarget(motion: Motion, rest_joints: np.ndarray, shoes: np.ndarray) -> tupl
     joints += np.hstack([-drift.cumsum(0) - joints[0, 0, :2], lift])[:, None]
     slips, lows = (slips - drift[:, None]) * held[..., None], lows + lift
 
-    goals = joints[:, LEGS[:, 2]]
+    goals = joints[:, LEG_JOINTS[:, 2]]
     for side in range(2):
         goals[:, side] += _foot_shifts(slips[:, side], lows[:, side], planted[:, side], grounded[:, side])
     crouch = (shortfall(rotations, joints, goals) * planted).max(1).clip(0, _STRAY)

@@ -4,7 +4,8 @@ import numpy as np
 
 from bodycast.body.kinematics import PARENTS, to_matrices, to_rotvecs
 from bodycast.body.posed import PosedBody
-from bodycast.rigging.figure import NEXT, joints_named
+from bodycast.rigging.figure import NEXT
+from bodycast.rigging.parts import joints_named
 
 _PITCHES = np.radians(np.arange(-35, 36))
 
@@ -23,13 +24,13 @@ def to_poses(rotations: np.ndarray) -> np.ndarray:
     return to_rotvecs(turns)
 
 
-def posed_skeleton(body: PosedBody, joints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rest joints in SMPL's axes and (24, 3, 3) rotations in the world, for the body's moved to `joints`."""
+def follow(body: PosedBody, joints: np.ndarray) -> np.ndarray:
+    """The body's (24, 3, 3) rotations in the world, once its joints have moved to `joints`."""
     rotations, fitted = body.bones
     rotations = swing(fitted[NEXT] - fitted, joints[NEXT] - joints) @ rotations
     ends = joints_named("hand", "foot")
     rotations[ends] = rotations[np.array(PARENTS)[ends]]
-    return _at_rest(joints, rotations), rotations
+    return rotations
 
 
 def aim_hands(joints: np.ndarray, vertices: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -44,22 +45,23 @@ def aim_hands(joints: np.ndarray, vertices: np.ndarray, weights: np.ndarray) -> 
 
 
 def level_feet(
-    vertices: np.ndarray, weights: np.ndarray, rest: np.ndarray, rotations: np.ndarray, joints: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The skeleton with which the shoes, whose `vertices` at rest are tipped, lie flat. High heels stay high."""
-    rotations = rotations.copy()
+    joints: np.ndarray, rotations: np.ndarray, vertices: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The rotations with which the shoes stand flat at rest, on their heels however high those are."""
+    rotations, tilts = rotations.copy(), to_matrices(_PITCHES[:, None] * (1, 0, 0))
     for ankle in np.flatnonzero(joints_named("ankle")):
         foot = [ankle, NEXT[ankle]]
-        shoe = vertices[weights[:, foot].sum(1) > 0.5] - (2 * rest[ankle] + rest[NEXT[ankle]]) / 3
-        if len(shoe):
-            # A thing comes to rest on the side that brings its middle lowest.
-            tilts = to_matrices(_PITCHES[:, None] * (1, 0, 0))
-            heights = -(shoe @ tilts[:, 1].T).min(0) / np.cos(_PITCHES)
-            rotations[foot] = rotations[foot] @ tilts[(heights + 0.01 * _PITCHES**2).argmin()].T
-    return _at_rest(joints, rotations), rotations
+        shoe = (vertices[weights[:, foot].sum(1) > 0.5] - np.array([2, 1]) @ joints[foot] / 3) @ rotations[
+            ankle
+        ]
+        # The floor that is nearest straight under the arch touches both the heel and the ball.
+        depths = -(shoe @ tilts[:, 1].T).min(0, initial=0) / np.cos(_PITCHES)
+        rotations[foot] = rotations[foot] @ tilts[(depths + 0.01 * _PITCHES**2).argmin()].T
+    return rotations
 
 
-def _at_rest(joints: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+def at_rest(joints: np.ndarray, rotations: np.ndarray) -> np.ndarray:
+    """The (24, 3) joints before those rotations, in SMPL's axes about the pelvis."""
     rest = np.zeros_like(joints)
     for joint, parent in list(enumerate(PARENTS))[1:]:
         rest[joint] = rest[parent] + (joints[joint] - joints[parent]) @ rotations[parent]

@@ -13,17 +13,18 @@ _ROUNDS = 25
 
 
 def territories(solidity: np.ndarray, seeds: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """(N, parts) shares of the N cells whose `solidity` is above 0, in their order in the grid.
+    """The grid, with a share for each part in every cell whose `solidity` is above 0.
 
     Args:
         solidity: A grid from 0 outside to 1 inside, which is 0 at its faces.
-        seeds: (S,) flat indices of cells. Where two name the same cell, the later counts.
+        seeds: (S, 3) places in the grid. Where two lie in one cell, the later counts.
         parts: (S,) the part of each.
     """
     cells, values = np.flatnonzero(solidity), solidity.ravel()
     numbers = np.full(solidity.size, -1, np.int32)
     numbers[cells] = np.arange(len(cells))
     known = np.full(len(cells), -1)
+    seeds = np.ravel_multi_index(tuple(seeds.round().astype(int).T), solidity.shape, mode="clip")
     inside = values[seeds] > 0.5
     known[numbers[seeds[inside]]] = parts[inside]
     shares = (known[:, None] == np.arange(len(ROOTS))).astype(np.float32)
@@ -38,7 +39,9 @@ def territories(solidity: np.ndarray, seeds: np.ndarray, parts: np.ndarray) -> n
     )
     shares[free] = _solve(links[:, free], conductances.sum(1, keepdims=True) + 1e-9, links @ shares).clip(0)
     shares[:, TRUNK] += 1e-6  # what no heat has reached
-    return shares / shares.sum(1, keepdims=True)
+    grid = np.zeros((solidity.size, len(ROOTS)), np.float32)
+    grid[cells] = shares / shares.sum(1, keepdims=True)
+    return grid.reshape(*solidity.shape, -1)
 
 
 def _solve(links: sparse.csr_array, totals: np.ndarray, inflow: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from bodycast.body.kinematics import JOINT, PARENTS
 from bodycast.rigging.figure import NEXT, Figure
 from bodycast.rigging.hem import CROTCH
-from bodycast.rigging.parts import BEYOND, LIMBS, PART_OF_JOINT, ROOTS, TRUNK
+from bodycast.rigging.parts import ARMS, BEYOND, LEGS, PART_OF_JOINT, ROOTS, TRUNK
 from bodycast.rigging.patches import Patches
 
 _NEAR = 0.04
@@ -20,34 +20,32 @@ _SKIRT = 0.16
 
 
 def skin_weights(patches: Patches, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 24), and (V,) from 0 to 1: how deep in an armpit each vertex is."""
+    """(V, 24), and (V,) from 0 to 1: how deep in the crease of a bent joint each vertex is."""
     parts, gaps, nearest = figure.divide(patches)
     weights, holds = figure.weights[nearest], np.exp(-((gaps / _NEAR) ** 2))
-    torn, armpits = np.zeros(len(patches.lengths), bool), np.zeros(patches.count)
+    torn, creases = np.zeros(len(patches.lengths), bool), np.zeros(patches.count)
     for part in range(TRUNK):
         crease = _crease(patches.points, figure.joints, ROOTS[part])
         foreign = BEYOND[part][parts, None] != BEYOND[part][PART_OF_JOINT]
         weights *= 1 - 0.999 * crease[:, None] * foreign
         weights /= weights.sum(1, keepdims=True)
-        if part in LIMBS[:2]:
-            away = np.linalg.norm(patches.points - figure.joints[ROOTS[part]], axis=1)
+        away = np.linalg.norm(patches.points - figure.joints[ROOTS[part]], axis=1)
+        creases += crease * (away < 1.5 * _YOKE)
+        if part in ARMS:
             torn |= np.not_equal(*BEYOND[part][parts[patches.pairs]]) & (away[patches.pairs[0]] > _YOKE)
-            armpits += crease * (away < 1.5 * _YOKE)
 
     def spread(holds: np.ndarray) -> np.ndarray:
-        return patches.spread(weights, (holds + 1e-4) / _BLUR**2, ~torn)
+        return patches.spread(weights, (holds + 1e-4) / _BLUR**2, torn)
 
     weights = spread(holds * _tightness(patches, figure.joints, spread(holds)))
-    global DEBUG
-    DEBUG = parts, torn
-    both = patches.to_vertices(np.column_stack([weights, armpits.clip(0, 1)]), torn)
+    both = patches.to_vertices(np.column_stack([weights, creases.clip(0, 1)]), torn)
     return _four_joints(both[:, :-1]), both[:, -1]
 
 
 def _crease(points: np.ndarray, joints: np.ndarray, joint: int) -> np.ndarray:
     """From 0 to 1: how far each point is in the fold of a joint, if it is bent by more than a right angle."""
     above = joints[PARENTS[joint]] - joints[joint]
-    if PART_OF_JOINT[joint] in LIMBS:
+    if PART_OF_JOINT[joint] in (*ARMS, *LEGS):
         above = (joints[JOINT["neck"]] - joints[JOINT["pelvis"]]) * (1 if PARENTS[joint] == 0 else -1)
     above, below = (bone / np.linalg.norm(bone) for bone in (above, joints[NEXT[joint]] - joints[joint]))
     depths = (points - joints[joint]) @ (above + below) / max(np.linalg.norm(above + below), 1e-9)
@@ -56,8 +54,8 @@ def _crease(points: np.ndarray, joints: np.ndarray, joint: int) -> np.ndarray:
 
 def _tightness(patches: Patches, joints: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """From 1 down to 0 along the line where cloth passes from one leg to the other."""
-    left, right = BEYOND[LIMBS[2:]][:, PART_OF_JOINT] @ weights.T
-    hips, knees = (joints[which].mean(0) for which in (ROOTS[LIMBS[2:]], NEXT[ROOTS[LIMBS[2:]]]))
+    left, right = BEYOND[LEGS][:, PART_OF_JOINT] @ weights.T
+    hips, knees = (joints[which].mean(0) for which in (ROOTS[LEGS], NEXT[ROOTS[LEGS]]))
     below = (patches.points - hips) @ (knees - hips) / np.linalg.norm(knees - hips) - CROTCH
     first, second = patches.pairs
     middle = first[((left > right)[first] != (left > right)[second]) & (below[first] > 0.03)]
