@@ -1,6 +1,7 @@
 import errno
 import json
 import struct
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,11 +10,16 @@ import trimesh
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
 from bodycast.formats.meshes import MESH_SUFFIXES, check_mesh_path, write_mesh
-from bodycast.mesh import Mesh
+from bodycast.mesh import Mesh, Texture
 
 BALL = trimesh.creation.icosphere(2)
 COLORS = (np.arange(BALL.vertices.size) % 256).reshape(-1, 3).astype(np.uint8)
 MESH = Mesh((BALL.vertices + np.array([1, -2, 3])).astype(np.float32), BALL.faces.astype(np.int32), COLORS)
+RAMP = np.dstack([*np.indices((256, 256)), np.zeros((256, 256))]).astype(np.uint8)
+UV = (0.24 * BALL.vertices[BALL.faces, ::2] + 0.25 + 0.5 * (BALL.face_normals[:, 1:2, None] > 0)).astype(
+    np.float32
+)
+TEXTURED = replace(MESH, texture=Texture(UV, RAMP, np.full((4, 4, 3), (128, 128, 255), np.uint8)))
 
 
 @pytest.mark.parametrize("suffix", [*MESH_SUFFIXES, ".GLB"])
@@ -32,6 +38,28 @@ def test_colours_stay_srgb(tmp_path, suffix):
     write_mesh(MESH, tmp_path / f"a{suffix}")
     read = trimesh.load_mesh(tmp_path / f"a{suffix}", process=False)
     assert np.array_equal(read.visual.vertex_colors[:, :3], COLORS)
+
+
+@pytest.mark.parametrize("name", ["a.glb", "a.obj", "-人 #1.obj", "x" * 250 + ".obj"])
+def test_a_texture_is_found_and_read_the_right_way_up(tmp_path, name):
+    write_mesh(TEXTURED, tmp_path / name)
+    (read,) = trimesh.load_scene(tmp_path / name, process=False).geometry.values()
+    colors = read.visual.material.to_color(read.visual.uv)[read.faces]
+    np.testing.assert_allclose(colors[..., 1::-1], UV * 255, atol=3)
+    assert not read.visual.vertex_attributes.get("color", []), "viewers would multiply the texture by these"
+    assert trimesh.Trimesh(read.vertices, read.faces).is_watertight
+
+
+def test_an_objs_companions_replace_nothing(tmp_path):
+    theirs = {"photo.png": b"photo", "photo_color.png": b"another", "photo_2.mtl": b"mine"}
+    for name, content in theirs.items():
+        (tmp_path / name).write_bytes(content)
+    for _ in range(2):
+        write_mesh(TEXTURED, tmp_path / "photo.obj")
+    assert {name: (tmp_path / name).read_bytes() for name in theirs} == theirs
+    ours = {path.name for path in tmp_path.iterdir()} - set(theirs)
+    assert ours == {"photo.obj", "photo_3.mtl", "photo_3_color.png", "photo_3_normal.png"}
+    assert (tmp_path / "photo.obj").read_text().startswith("mtllib photo_3.mtl\n")
 
 
 def test_glb_keeps_every_dark_tone_and_has_smooth_normals(tmp_path):

@@ -130,8 +130,8 @@ def _materials(texture: Texture, folder: Path, stem: str) -> tuple[str, dict[str
     for number in itertools.count(1):
         name = plain if number == 1 else f"{plain}_{number}"
         text = f"newmtl Person\nKd 1 1 1\nKs 0 0 0\nNs 10\nmap_Kd {name}_color.png\n"
-        if normal:  # Blender reads the first, most others the second
-            text += f"map_Bump {name}_normal.png\nnorm {name}_normal.png\n"
+        if normal:  # not `map_Bump`, which Blender 4.2 would read as sRGB and shade wrongly
+            text += f"norm {name}_normal.png\n"
         files = {f"{name}.mtl": text.encode(), f"{name}_color.png": color, f"{name}_normal.png": normal}
         needed = {each: data for each, data in files.items() if data and not _holds(folder / each, data)}
         if not any(os.path.lexists(folder / each) for each in needed):

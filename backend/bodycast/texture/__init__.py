@@ -32,7 +32,7 @@ def painted(
     Args:
         body: Fitted to the surface, in the same space.
         sights: The main photo first. The others are matched to its colours.
-        textured: Whether to make a `Texture` as well as vertex colours. It has a normal map if faces were lost.
+        textured: Whether to make a `Texture` beside the vertex colours, with a normal map if faces went.
     """
     full = Surface(vertices.astype(np.float32), faces.astype(np.int32))
     result = reduced(full, body, budget or len(faces))

@@ -85,7 +85,7 @@ def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
     nearest = _nearest(surface, body, sight)
     weights = surface.blur(body.body.weights[nearest], 0.015 * size)
     shares = weights @ _MEMBERS.T
-    # The trunk ends in a level ring at the crotch: the skin weights' V would show on the seat of the trousers.
+    # The trunk ends in a level ring at the crotch: the skin weights' V would show on the seat.
     height = _unposed(surface.vertices, weights, np.zeros(len(weights), int), body)[2][:, 1]
     seat = (
         shares[:, Limb.LEFT_LEG :]
@@ -116,6 +116,11 @@ def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
     known = np.hstack([body.vertices / size, _TURN * vertex_normals(body.vertices, body.body.faces)])
     few = np.unique(_cells(known, 0.015), return_index=True)[1]
     found = few[KDTree(known[few]).query(places, eps=0.2)[1]]
+    for _ in range(2):  # each joint slides into the middle of its part of the surface
+        gaps = (places - known[found])[:, :3]
+        pulls = weights[found].T * np.exp(-dot(gaps, gaps) / 0.06**2)
+        known[:, :3] += weights @ (1.5 * pulls @ gaps / (pulls.sum(1, keepdims=True) + 3))
+        found = few[KDTree(known[few]).query(places, eps=0.2)[1]]
     # Cloth that is far from everything hangs from the trunk or the legs, even if a hand is nearer.
     # The body is surer across the photo than in depth.
     arms = weights @ _MEMBERS[Limb.LEFT_ARM : Limb.LEFT_LEG].sum(0) > 0.5

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from bodycast.body.kinematics import JOINT
 from bodycast.texture.anatomy import ARMS, Limb
-from bodycast.texture.garments import Garments, elect, harmonised, plain
+from bodycast.texture.garments import Garments, alike, elect, harmonised, lab, plain
 from bodycast.texture.head import head_of, like_skin, skin_color, strands
 from bodycast.texture.quilting import quilt
 from bodycast.texture.sleeves import Sleeve, enlarged, mirrored
-from bodycast.texture.surface import ramp
+from bodycast.texture.surface import dot, ramp, unit
 from bodycast.texture.view import distances
 
 _TROUSERS, _SHOES = np.array([(52, 56, 66), (38, 35, 34)], np.float32)
@@ -20,26 +21,15 @@ _TROUSERS, _SHOES = np.array([(52, 56, 66), (38, 35, 34)], np.float32)
 
 
 def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list[np.ndarray]:
-    """A picture like each sleeve's `fine`. `joints` are the anatomy's, and `framed` those that a photo holds."""
+    """A picture like each sleeve's `fine`. `framed` says which of the anatomy's `joints` a photo holds."""
     skin = skin_color(seen, joints)
     seen = [_without_hands(sleeve, skin) for sleeve in seen]
     sleeves = [mirrored(seen, limb) for limb in Limb]
-    clothed = [limb for limb in Limb if limb != Limb.HEAD]
-    voices = {limb: _voices(limb, sleeves[limb]) for limb in clothed}
-    outfit: list[Garments] = []
-    for limb in clothed:
-        sleeve, unseen = sleeves[limb], np.median(outfit[0].colors, axis=0) if outfit else _TROUSERS
-        worn = elect(sleeve, voices[limb], both_sides=limb == Limb.TRUNK) or plain(sleeve, unseen)
-        outfit.append(_finished(worn, limb, sleeve, joints, framed, skin))
-    pictures = [
-        _joined_on(
-            sleeves[limb],
-            (worn.colors + worn.stripes)[:, None],
-            _weave(sleeves[limb], worn, voices[limb]),
-            worn.typical,
-        )
-        for limb, worn in zip(clothed, harmonised(outfit), strict=True)
-    ]
+    voices = {limb: _voices(limb, sleeves[limb]) for limb in Limb if limb != Limb.HEAD}
+    outfit, pictures = _outfit(sleeves, voices, joints, framed, skin), {}
+    for limb, worn in zip(outfit, harmonised(list(outfit.values())), strict=True):
+        base, detail = (worn.colors + worn.stripes)[:, None], _weave(sleeves[limb], worn, voices[limb])
+        pictures[limb] = _joined_on(sleeves[limb], base, detail, worn.typical)
 
     sleeve = sleeves[Limb.HEAD]
     head = head_of(sleeve, skin, joints)
@@ -48,8 +38,36 @@ def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list
     typical = np.where(
         head.covered > 0.5, head.hair.typical, like_skin(sleeve.colors, skin) & like_skin(base, skin)
     )
-    pictures.insert(Limb.HEAD, _joined_on(sleeve, base, detail, typical))
-    return pictures
+    pictures[Limb.HEAD] = _joined_on(sleeve, base, detail, typical)
+    return [pictures[limb] for limb in Limb]
+
+
+def _outfit(
+    sleeves: Sequence[Sleeve],
+    voices: dict[Limb, np.ndarray],
+    joints: np.ndarray,
+    framed: np.ndarray,
+    skin: np.ndarray,
+) -> dict[Limb, Garments]:
+    """What is worn on everything but the head."""
+    trunk, outfit = sleeves[Limb.TRUNK], {}
+    top = elect(trunk, voices[Limb.TRUNK], both_sides=True) or plain(trunk, _TROUSERS)
+    for limb, hand in zip(ARMS, ("left_hand", "right_hand"), strict=True):
+        arm = sleeves[limb]
+        worn = elect(arm, voices[limb]) or plain(arm, np.median(top.colors, axis=0))
+        # A hand that is in the frame but unseen may be in a pocket.
+        outfit[limb] = _ended(
+            worn, (arm.positions > joints[JOINT["left_wrist"], 0]) & ~framed[JOINT[hand]], skin
+        )
+    for limb in Limb.LEFT_LEG, Limb.RIGHT_LEG:
+        leg = sleeves[limb]
+        coat = 1 + 5 * alike(
+            lab(cv2.blur(leg.colors, (3, 3))), lab(top.colors[-1])
+        )  # what the hips wear goes on
+        worn = elect(leg, voices[limb] * coat) or plain(leg, _TROUSERS)
+        outfit[limb] = _ended(worn, -leg.positions < joints[JOINT["left_ankle"], 1] + 0.02, _SHOES)
+    seat = (-trunk.positions < joints[JOINT["pelvis"], 1] + 0.03) & (np.cumsum(top.support[::-1])[::-1] < 0.1)
+    return {Limb.TRUNK: _ended(top, seat, outfit[Limb.LEFT_LEG].colors[0]), **outfit}
 
 
 def _without_hands(sleeve: Sleeve, skin: np.ndarray) -> Sleeve:
@@ -61,7 +79,7 @@ def _without_hands(sleeve: Sleeve, skin: np.ndarray) -> Sleeve:
 def _voices(limb: Limb, sleeve: Sleeve) -> np.ndarray:
     """(rows, columns): how much each cell says about the unseen side."""
     width = sleeve.trust.shape[1]
-    voices = 0.08 + ramp(sleeve.degrees, 15, 55) ** 2
+    voices = 0.08 + ramp(90 - np.abs(sleeve.degrees - 90), 15, 55) ** 2
     if limb >= Limb.LEFT_LEG:  # a coat hangs outside
         voices = 0.15 + np.maximum(np.sin(2 * np.pi * (np.arange(width) / width - 0.5)), 0) ** 2
     elif limb >= Limb.LEFT_ARM:
@@ -72,24 +90,10 @@ def _voices(limb: Limb, sleeve: Sleeve) -> np.ndarray:
     return voices * (sleeve.radius / (usual + 1e-6)).clip(0.5, 1.5) ** 2 * ramp(sleeve.facing, 0, 0.7)
 
 
-def _finished(
-    worn: Garments, limb: Limb, sleeve: Sleeve, joints: np.ndarray, framed: np.ndarray, skin: np.ndarray
-) -> Garments:
-    """Gives hands, legs and feet that lie outside the photo colours of their own."""
-    ends: list[tuple[float, np.ndarray]] = []
-    if limb in ARMS and not framed[JOINT["left_hand"] + limb - Limb.LEFT_ARM]:
-        ends = [(joints[JOINT["left_wrist"], 0], skin)]
-    elif limb not in ARMS:
-        ends = [
-            (-joints[JOINT["pelvis"], 1] - 0.03, _TROUSERS),
-            (-joints[JOINT["left_ankle"], 1] - 0.02, _SHOES),
-        ]
-    colors = worn.colors.copy()
-    for start, color in ends:
-        beyond = sleeve.positions > start
-        if worn.support[beyond].sum() < 0.1:
-            colors[beyond] = color
-    return replace(worn, colors=colors)
+def _ended(worn: Garments, rows: np.ndarray, color: np.ndarray) -> Garments:
+    """Gives these rows a colour of their own, if no photo shows them."""
+    unseen = rows[:, None] & (worn.support[rows].sum() < 0.1)
+    return replace(worn, colors=np.where(unseen, color, worn.colors))
 
 
 def _weave(sleeve: Sleeve, worn: Garments, voices: np.ndarray) -> np.ndarray:
@@ -98,6 +102,14 @@ def _weave(sleeve: Sleeve, worn: Garments, voices: np.ndarray) -> np.ndarray:
     near = cv2.GaussianBlur(np.dstack([(sleeve.colors - base) * typical[..., None], typical]), (0, 0), 4)
     light = base + near[..., :3] / (near[..., 3:] + 0.01)
     usable = cv2.erode(typical * (voices > 0), np.ones((3, 3)))
+    # Copies of folds look like stains. Unlike a print, they are soft and of the cloth's own hue.
+    broad = cv2.GaussianBlur(((sleeve.colors - light) * typical[..., None]).astype(np.float32), (0, 0), 1.2)
+    hue = unit(light + 10)
+    tone = dot(broad, hue)
+    energy = np.dstack([tone**2, dot(broad, broad) - tone**2, np.ones_like(tone)]) * usable[..., None]
+    tones, hues, count = gaussian_filter1d(energy.sum(1), 12, 0).T
+    printed = ramp(np.sqrt((tones + 30 * hues).clip(0) / (count + 1e-6)), 18, 36)
+    light += 0.7 * (1 - printed[:, None, None]) * broad
     detail = cv2.subtract(sleeve.fine, enlarged(light.astype(np.float32), sleeve.zoom), dtype=cv2.CV_32F)
     detail *= enlarged(usable[..., None].repeat(3, 2), sleeve.zoom)
     return quilt(detail, usable * np.sqrt(ramp(voices, -0.2, 0.5)), sleeve.known, worn.colors)
@@ -107,10 +119,13 @@ def _joined_on(sleeve: Sleeve, base: np.ndarray, detail: np.ndarray, typical: np
     """The seen part, and `base` with `detail` beyond it.
 
     The light on the `typical` cells at the edge reaches far into the unseen. Anything else soon fades,
-    unless the unseen is only a hole behind another part, where the surroundings are the best guess.
+    unless the unseen is only a hole or a gap between two photos, where the surroundings are the best guess.
     """
     known, zoom = sleeve.known, sleeve.zoom
-    hole = cv2.blur(ramp(sleeve.facing, 0.25, 0.5), (5, 5))
+    between = cv2.morphologyEx(
+        known.view(np.uint8), cv2.MORPH_CLOSE, np.ones((1, known.shape[1] // 8 * 2 + 1))
+    )
+    hole = cv2.blur(np.maximum(ramp(sleeve.facing, 0.25, 0.5), between), (5, 5))
     rim = known * (distances(known) < 2.5)
     away = distances(~known)
     errors = sleeve.colors - base - cv2.resize(detail, known.shape[::-1], interpolation=cv2.INTER_AREA)
@@ -124,11 +139,11 @@ def _joined_on(sleeve: Sleeve, base: np.ndarray, detail: np.ndarray, typical: np
 def _inpainted(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The (rows, columns, 3) values where they have weight, and ever more blurred away from there."""
     width = weights.shape[1]
-    level = np.dstack([values * weights[..., None], weights]).astype(np.float32)
+    level: np.ndarray = np.dstack([values * weights[..., None], weights]).astype(np.float32)
     levels = [cv2.copyMakeBorder(level, 0, 0, width // 4, width // 4, cv2.BORDER_WRAP)]
     while max(levels[-1].shape[:2]) > 2:
         levels.append(cv2.pyrDown(levels[-1]))
-    filled = levels[-1][..., :3] / (levels[-1][..., 3:] + 1e-9)
+    filled: np.ndarray = levels[-1][..., :3] / (levels[-1][..., 3:] + 1e-9)
     for number, level in list(enumerate(levels))[-2::-1]:
         coarse = 0.02 / 1.5**number
         filled = (level[..., :3] + coarse * cv2.pyrUp(filled, dstsize=level.shape[1::-1])) / (

@@ -44,7 +44,9 @@ def looks(sleeve: Sleeve) -> np.ndarray:
     colors, seen = lab(sleeve.colors), (sleeve.trust[..., None] > 0.3).astype(np.float32)
     near = cv2.blur(np.dstack([colors * seen, (colors**2).sum(2, keepdims=True) * seen, seen]), (7, 3))
     near = near[..., :4] / (near[..., 4:] + 1e-6)
-    near[..., 3] = 0.6 * np.sqrt((near[..., 3] - (near[..., :3] ** 2).sum(2)).clip(0))
+    contrast = 0.6 * np.sqrt((near[..., 3] - (near[..., :3] ** 2).sum(2)).clip(0))
+    # One edge between two materials is no pattern.
+    near[..., 3] = cv2.erode(np.where(seen[..., 0], contrast, 99), np.ones((1, 9)))
     return near
 
 
@@ -75,13 +77,13 @@ def elect(
     if both_sides:
         sides = (tally[..., :-1] + 0.01 * width * scores[:, None]) / (tally[..., -1:] + 0.01 * width)
         scores = 0.3 * scores + 0.7 * sides.min(1)
-    chosen = _path(
-        1.25 * (1 - np.exp(-scores / 0.5)), change
-    )  # light and shade share a row: half of it is enough
+    # Light and shade share a row, so half of it is nearly as good as all.
+    chosen = _path(1.25 * (1 - np.exp(-scores / 0.5)), change)
     runs = np.cumsum(np.diff(chosen, prepend=chosen[0]) != 0)
 
     agreeing = weights * likeness[np.arange(len(rows)), chosen[rows]] + 1e-9
-    totals = sums(rows, np.c_[sleeve.colors[rows, columns], np.ones(len(rows))] * agreeing[:, None], height)
+    seen = sleeve.colors[rows, columns]
+    totals = sums(rows, np.c_[seen, np.ones(len(rows))] * agreeing[:, None], height)
     colors = np.zeros((height, 3), np.float32)
     for run in range(runs[-1] + 1):
         own = totals[runs == run]
@@ -89,19 +91,14 @@ def elect(
         colors[runs == run] = near[:, :3] / near[:, 3:]
     typical = alike(everywhere, kinds[chosen, None], spreads[chosen, None]) > 0.3
     whole = cv2.morphologyEx(typical.view(np.uint8), cv2.MORPH_CLOSE, np.ones((5, 5))) > 0
-    typical = np.where(kinds[chosen, 3:] > 4, whole, typical) & (
-        sleeve.trust > 0.3
-    )  # dots belong to a pattern
+    typical = np.where(kinds[chosen, 3:] > 3, whole, typical)  # dots belong to their pattern
+
     means = totals[:, :3] / (totals[:, 3:] + 1e-9)
-    scatter = np.bincount(
-        rows, agreeing * np.square(sleeve.colors[rows, columns] - means[rows]).sum(1), height
-    )
+    scatter = np.bincount(rows, agreeing * np.square(seen - means[rows]).sum(1), height)
     strength = np.square(means - colors).sum(1) * totals[:, 3]
-    level = ramp(strength / (strength + scatter + 1e-9), 0.35, 0.65) * ramp(
-        np.bincount(rows, minlength=height), 16, 32
-    )
-    stripes = (level[:, None] * (means - colors)).astype(np.float32)
-    return Garments(colors, typical, stripes, totals[:, 3] / width)
+    level = ramp(strength / (strength + scatter + 1e-9), 0.35, 0.65)
+    stripes = (means - colors) * (level * ramp(np.bincount(rows, minlength=height), 16, 32))[:, None]
+    return Garments(colors, typical & (sleeve.trust > 0.3), stripes, totals[:, 3] / width)
 
 
 def plain(sleeve: Sleeve, color: np.ndarray) -> Garments:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from bodycast.body.kinematics import JOINT
 from bodycast.texture.anatomy import Limb
@@ -18,7 +19,7 @@ _BROW, _NAPE = 0.15, 0.0
 """Heights above the head's joint, which is level with the mouth."""
 _CHANGE = 9
 """Rows. Shadows are many in hair, and only a hat is another material."""
-_SHORT = np.array([(0, 0.145), (40, 0.135), (62, 0.1), (80, 0.08), (108, 0.07), (128, 0.012), (180, -0.005)])
+_SHORT = np.array([(0, 0.145), (40, 0.135), (62, 0.1), (80, 0.08), (100, 0.072), (122, 0.015), (180, -0.005)])
 _LONG = np.array([(0, 0.145), (35, 0.13), (55, 0.08), (70, 0), (80, -0.3)])
 """Hairlines: degrees from the nose, and height."""
 
@@ -65,10 +66,13 @@ def head_of(head: Sleeve, skin: np.ndarray, joints: np.ndarray) -> Head:
     beside = ramp(degrees, 45, 65) * (wide | (other & ((heights > 0.1) | (degrees > 120))) | (degrees > 150))
     voices = np.maximum(ramp(heights, _BROW, _BROW + 0.03), 0.5 * beside * (heights > _NAPE))
     voices *= ramp(head.facing, 0, 0.7)
+    # The crown has the sky's sheen, which the back of the head does not.
+    tones = head.colors.mean(2) + 20
+    voices *= (np.average(tones, weights=voices * seen + 1e-9) / tones).clip(0.5, 1.6) ** 3
     hair = elect(head, voices, change=_CHANGE) or plain(head, _HAIR)
     hair = replace(hair, colors=cv2.blur(hair.colors, (1, 7)))
 
-    # Hair covers the ears for as far down as it shows beside the face. If it passes the jaw, it covers the neck.
+    # Hair covers the ears as far down as it shows beside the face, and the neck if it passes the jaw.
     hanging = seen * wide * (degrees > 45) * (heights < 0.1) * (heights > _NAPE)
     hanging *= alike(lab(head.colors), lab(hair.colors[np.abs(heights - 0.04).argmin()]), 14) > 0.25
     length = np.cumsum((hanging.sum(1).clip(0, 6) - 2) * (heights[:, 0] < 0.08))
@@ -87,16 +91,11 @@ def head_of(head: Sleeve, skin: np.ndarray, joints: np.ndarray) -> Head:
 def strands(detail: np.ndarray, head: Head, zoom: int) -> np.ndarray:
     """Combs quilted hair downwards, and puts the contrast which that loses into fine strands."""
     combed = cv2.blur(detail, (1, 5 * zoom + 1))
-    noise = np.random.default_rng(0).standard_normal(detail.shape[:2], np.float32)
-    noise = sum(
-        cv2.GaussianBlur(noise, (0, 0), width * zoom, sigmaY=4 * zoom) * width**0.3 for width in (0.15, 0.6)
-    )
-    lost = enlarged(
-        cv2.blur(np.abs(detail - combed).reshape(len(head.covered), -1).mean(1, keepdims=True), (1, 25)), zoom
-    )[:, :1]
-    return (0.7 * combed + (noise * lost / np.std(noise))[..., None]) * enlarged(head.covered, zoom)[
-        ..., None
-    ]
+    white = np.random.default_rng(0).standard_normal(detail.shape[:2], np.float32)
+    fine, broad = (cv2.GaussianBlur(white, (0, 0), width * zoom, sigmaY=4 * zoom) for width in (0.15, 0.6))
+    noise = fine + 1.5 * broad
+    lost = uniform_filter1d(np.abs(detail - combed).mean((1, 2)), 25 * zoom)[:, None] / noise.std()
+    return (0.7 * combed + (noise * lost)[..., None]) * enlarged(head.covered, zoom)[..., None]
 
 
 def _heights(head: Sleeve, joints: np.ndarray) -> np.ndarray:

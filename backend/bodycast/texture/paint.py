@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 
 import cv2
 import numpy as np
@@ -13,7 +15,7 @@ from bodycast.texture.anatomy import Anatomy
 from bodycast.texture.atlas import Atlas
 from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill
-from bodycast.texture.sleeves import CELL, joined, lay_out, sleeves_of
+from bodycast.texture.sleeves import CELL, enlarged, joined, lay_out, sleeves_of
 from bodycast.texture.surface import averaging, means, ramp, sums
 from bodycast.texture.texels import SIDE, Texels, blended
 from bodycast.texture.view import View, sample, view_of
@@ -24,7 +26,7 @@ _FINEST, _GIRTH = 5, 192
 """The fill has at most this many pixels along a cell, and this many cells round any limb."""
 _SPARE = 1.5
 """Texels for each of the photo's pixels. With only one, resampling would blur."""
-_BAND = 64
+_TILE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,22 +67,21 @@ class Paint:
         guessed, zoom = texels.picture(found[:, 6:8]), self._zoom(atlas)
         shifts = texels.picture(found[:, 9:].round().astype(np.int16))
         picture = np.empty((SIDE * zoom, SIDE * zoom, 3), np.uint8)
-        for top in range(0, SIDE, _BAND):
-            band = cv2.remap(
-                self.sheet, _band(guessed, top, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP
-            )
-            band = cv2.add(band, _band(shifts, top, zoom), dtype=cv2.CV_8U)
+        for top, left in product(range(0, SIDE, _TILE), repeat=2):
+            part = partial(_tile, top=top, left=left, zoom=zoom)
+            tile = picture[top * zoom : (top + _TILE) * zoom, left * zoom : (left + _TILE) * zoom]
+            guess = cv2.remap(self.sheet, part(guessed), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+            tile[:] = cv2.add(guess, part(shifts), dtype=cv2.CV_8U)
             for photo, pixels, trust in layers[::-1]:
-                seen = cv2.remap(
-                    photo, _band(pixels, top, zoom), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-                )
-                share = _band(trust, top, zoom)
-                band = cv2.blendLinear(seen, band, share, 1 - share)
-            picture[top * zoom : (top + _BAND) * zoom] = band
+                if (share := part(trust)).any():
+                    seen = cv2.remap(
+                        photo, part(pixels), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+                    )
+                    tile[:] = cv2.blendLinear(seen, tile, share, 1 - share)
         return picture
 
     def _corners(self, near: np.ndarray) -> np.ndarray:
-        """(F, 3, 8): each corner's position, normal and place on the sheet, in the turn `near` an (F,) column."""
+        """(F, 3, 12): position, normal, place on the sheet (in the turn `near` a column), thinness, shift."""
         surface, places, width = self.anatomy.surface, self.places[self.anatomy.faces], self.sheet.shape[1]
         places[..., 0] -= np.round((places[:, :1, 0] - near[:, None]) / width) * width
         places[..., 0] -= np.round((places[..., 0] - places[:, :1, 0]) / width) * width
@@ -90,7 +91,7 @@ class Paint:
         )
 
     def _zoom(self, atlas: Atlas) -> int:
-        """The least power of two by which `SIDE` keeps the photos' pixels, in all but the odd crushed face."""
+        """The least power of two by which `SIDE` keeps the photos' pixels, but for the odd crushed face."""
         surface, texels = self.anatomy.surface, np.abs(signed_areas(atlas.uv * SIDE)) + 1e-9
         needs = [1 / _SPARE]
         for view in self.views:
@@ -101,11 +102,11 @@ class Paint:
         return min(2 ** int(np.ceil(np.log2(_SPARE * max(needs)) / 2)), LARGEST // SIDE)
 
 
-def _band(values: np.ndarray, top: int, zoom: int) -> np.ndarray:
-    """Some rows of `values`, enlarged."""
-    start = max(top - 1, 0)
-    large = cv2.resize(values[start : top + _BAND + 1], None, None, zoom, zoom)
-    return large[(top - start) * zoom :][: _BAND * zoom]
+def _tile(values: np.ndarray, top: int, left: int, zoom: int) -> np.ndarray:
+    """One square of `values`, enlarged."""
+    row, column = max(top - 1, 0), max(left - 1, 0)
+    large = enlarged(values[row : top + _TILE + 1, column : left + _TILE + 1], zoom)
+    return large[(top - row) * zoom :, (left - column) * zoom :][: _TILE * zoom, : _TILE * zoom]
 
 
 def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
@@ -134,7 +135,7 @@ def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
 
 def _holds(sight: Sight, points: np.ndarray) -> np.ndarray:
     pixels = sight.project(points)[:, :2]
-    return ((pixels >= 0) & (pixels < sight.mask.shape[::-1])).all(1)
+    return ((pixels >= 0) & (pixels < sight.mask.shape[::-1])).min(1)
 
 
 def _shifts(anatomy: Anatomy, sheet: np.ndarray, places: np.ndarray, zoom: int) -> np.ndarray:

@@ -21,7 +21,7 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
     zoom = len(fine) // height
     canvas = cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA)
     quality = _in_patches(usable)
-    energy = np.log(_in_patches(np.square(canvas).sum(2)) / (_in_patches(np.float32(usable > 0)) + 0.05) + 10)
+    energy = np.log(_in_patches(np.square(canvas).sum(2)) / (_in_patches(usable > 0) + 0.05) + 10)
     wear = np.zeros_like(quality)
     windows = sliding_window_view(canvas.copy(), (_PATCH, _PATCH), (0, 1))
     bands = sliding_window_view(materials, _PATCH, 0)

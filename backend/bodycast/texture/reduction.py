@@ -13,7 +13,7 @@ from bodycast.errors import BodycastError
 from bodycast.texture.surface import Surface, components, dot, means, opposite_edges
 
 _CLOSE_UPS = (
-    ("head", (0, 0.05, 0.05), 0.13, 2.0),
+    ("head", (0, 0.05, 0.05), 0.13, 3.0),
     *((f"{s}_hand", (0, 0, 0), 0.1, 1.0) for s in ("left", "right")),
 )
 """A joint, a place beside it and a radius in the model's metres, and how much that ball is enlarged."""
@@ -75,7 +75,7 @@ def reduced(full: Surface, body: PosedBody, budget: int) -> Reduction:
 
 
 def _trimmed(surface: Surface, budget: int) -> tuple[Surface, np.ndarray]:
-    """Collapses some of the shortest edges that can go without a pinch. Gives each vertex's new number too."""
+    """Collapses some of the shortest edges that can go without a pinch, and renumbers the vertices."""
     vertices, starts, ends = (
         surface.vertices.copy(),
         surface.faces.ravel(),
@@ -109,7 +109,7 @@ def _enlarged(vertices: np.ndarray, body: PosedBody) -> tuple[np.ndarray, np.nda
     enlarged, zoom = points.copy(), np.ones((len(points), 1))
     for name, offset, radius, gain in _CLOSE_UPS:
         spokes = points - (joints[JOINT[name]] / body.scale + rotations[JOINT[name]] @ offset).astype("f4")
-        more = gain / np.sqrt(np.maximum(dot(spokes, spokes) / radius**2, 1))[:, None] ** 2
+        more = gain / np.sqrt(np.maximum(dot(spokes, spokes) / radius**2, 1))[:, None]
         enlarged += more * spokes
         zoom += more
     return enlarged, zoom / body.scale

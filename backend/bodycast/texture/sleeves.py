@@ -1,6 +1,6 @@
 """Each limb as a cylinder, cut open and laid flat. Rows run from the top or the shoulder to the tip.
 
-Column 0 is the middle of the back, and the front is halfway. On arms and legs, the outer side is at three quarters.
+Column 0 is the middle of the back, and the front is halfway. The outside of an arm or a leg comes after it.
 """
 
 from collections.abc import Sequence
@@ -128,6 +128,7 @@ def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[
     facing = view.facing(surface.vertices, surface.soft_normals)
     values = np.hstack([surface.vertices, surface.soft_normals, facing[:, None]]).astype(np.float32)
     shrink = min(1.3 * zoom / CELL / view.density, 1)  # so that fine weave does not alias
+    shrink = max(shrink, 1 / min(view.sight.rgb.shape[:2]))
     photo = cv2.resize(view.sight.rgb, None, None, shrink, shrink, cv2.INTER_AREA)
     size, joints = anatomy.size, anatomy.body.bones[1]
     elbows, wrists, palms = (
@@ -194,5 +195,5 @@ def mirrored(sleeves: Sequence[Sleeve], limb: Limb) -> Sleeve:
         wanted &= own.facing < 0.3  # what an arm hides is better guessed from its surroundings
     if limb == Limb.HEAD and own.facing[:, own.degrees < 10].mean() > 0.25:
         wanted &= own.degrees > 60  # short of a profile, a slightly wrong middle would double the nose
-    wanted = cv2.morphologyEx((wanted & (twin.trust > 0.5)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))
-    return overlaid(own, twin, wanted > 0)
+    wide = cv2.morphologyEx((wanted & (twin.trust > 0.5)).view(np.uint8), cv2.MORPH_OPEN, np.ones((7, 7)))
+    return overlaid(own, twin, wide > 0)

@@ -37,7 +37,7 @@ def ramp(values: np.ndarray, zero: float, one: float) -> np.ndarray:
 
 
 def split(faces: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Cuts the (F,) groups of faces apart. Gives the new faces, and each new vertex's old number and group."""
+    """Cuts (F,) groups of faces apart. Gives the new faces, and each new vertex's old number and group."""
     count = int(faces.max()) + 1
     keys, cut = np.unique(groups[:, None].astype(np.int64) * count + faces, return_inverse=True)
     return cut.reshape(-1, 3), keys % count, keys // count
@@ -112,6 +112,9 @@ class Surface:
             labels[waiting] = labels[self.neighbours[waiting, reached.argmax(1)]]
             settled[waiting] = reached.any(1)
             waiting = waiting[~settled[waiting]]
+        for odd in 0, 1, 0, 1:  # files the teeth off the borders
+            a, b, c = labels[self.neighbours[odd::2].T]
+            labels[odd::2] = np.where((a == b) | (a == c), a, np.where(b == c, b, labels[odd::2]))
         return labels
 
 

@@ -15,7 +15,7 @@ def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
 
 
 def seams_cut(faces: np.ndarray, uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Faces that share a vertex only where they share its UV too, and a corner (of 3F) for each such vertex."""
+    """Faces that share a vertex only if they share its UV, and a corner (of 3F) for each such vertex."""
     places = np.unique(np.ascontiguousarray(uv, np.float32).view(np.int64).ravel(), return_inverse=True)[1]
     _, corners, cut = np.unique(faces.ravel().astype(np.int64) << 32 | places, True, True)
     return cut.reshape(-1, 3), corners

@@ -40,7 +40,7 @@ def nearest_of(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     away, labels = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
     entries = np.zeros(labels.max() + 1, np.int32)
     entries[labels.ravel()[pixels]] = np.arange(len(pixels))
-    return away, entries[labels]
+    return away, entries[labels.astype(np.intp)]
 
 
 def texels_of(uv: np.ndarray) -> Texels:

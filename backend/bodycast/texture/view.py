@@ -94,7 +94,11 @@ def view_of(sight: Sight, anatomy: Anatomy) -> View:
     halo = solid & (depth > _least(outlines, _HALO * metre + 0.5 * zoom[0]) + step)
     beside = solid & ~arms & (depth > _least(np.where(arms, outlines, np.inf), _FINGERS * metre) + step)
     colors = cv2.resize(sight.rgb, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
-    halo |= beside & _more_like(colors, arms & mask, solid & mask & ~arms & ~beside, _FINGERS * metre)
+    likeness = _likeness(colors, arms & mask, solid & mask & ~arms & ~beside, _FINGERS * metre)
+    halo |= beside & (likeness > 0.35)
+    halo |= (
+        arms & (distances(~beside) < 0.4 * _FINGERS * metre) & (likeness < -0.35)
+    )  # the shirt between fingers
     blurred = max(1.5 * zoom[0], 1.2)  # the photo's outline mixes in the background
     trust = ramp(distances(np.pad(mask, 1))[1:-1, 1:-1], blurred, blurred + 1.5) * ramp(
         distances(~halo), 0.5, 3
@@ -112,18 +116,19 @@ def _least(values: np.ndarray, reach: float) -> np.ndarray:
     return cv2.erode(values, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(reach) + 1,) * 2))
 
 
-def _more_like(colors: np.ndarray, first: np.ndarray, second: np.ndarray, reach: float) -> np.ndarray:
-    """Where the colour is clearly nearer to the first region's thereabouts than to the second's."""
+def _likeness(colors: np.ndarray, first: np.ndarray, second: np.ndarray, reach: float) -> np.ndarray:
+    """Up to 1 where the colour is the first region's thereabouts, and down to -1 for the second's."""
     gaps = []
     for region, width in (first, 2 * reach), (second, 4 * reach):
         near = cv2.blur(np.dstack([colors * region[..., None], region]), (int(width) + 3,) * 2)
         gap = colors - near[..., :3] / (near[..., 3:] + 1e-6)
         gaps.append(np.where(near[..., 3] > 0.01, np.sqrt(dot(gap, gap)), np.nan))
-    return cv2.medianBlur((gaps[0] + 25 < gaps[1]).view(np.uint8), 3) > 0
+    return cv2.medianBlur(np.nan_to_num((gaps[1] - gaps[0]) / (gaps[1] + gaps[0] + 30)).astype(np.float32), 3)
 
 
 def _cropped(sight: Sight) -> Sight:
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(sight.mask).view(np.uint8))
+    width, height = max(width, 1), max(height, 1)
     box = np.s_[top : top + height, left : left + width]
     rgb, mask, zoom = np.ascontiguousarray(sight.rgb[box]), sight.mask[box], np.ones(2)
     if max(width, height) > _LONGEST:
