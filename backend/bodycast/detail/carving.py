@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import cg
 
+from bodycast.detail.grids import ramp
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 
@@ -43,7 +44,7 @@ def carve(
     """
     facing = -vertex_normals(points, faces)[:, 2]
     behind, before = _room(points, facing > -0.2, cell)
-    seen = (2 - behind / (_SAME_SURFACE * metre + cell)).clip(0, 1) * (facing / 0.2).clip(0, 1)
+    seen = (2 - behind / (_SAME_SURFACE * metre + cell)).clip(0, 1) * ramp(facing, 0.05, 0.45)
     free = facing > -0.3
     near = faces[free[faces].any(1)]
     places = frustum.from_frustum(points, perspective)

@@ -7,7 +7,7 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from bodycast.photo import frustum
+from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.crop import Crop
 from bodycast.photo.networks import NormalNet, cut_out
@@ -85,7 +85,8 @@ def look_closely(
         crop = Crop(frustum.to_pixels(window.centre[None], mask.shape)[0], window.side * unit / 2, SHAPE)
         inside = torch.tensor(crop.take_mask(mask), device=device)[None, None].float()
         person = cut_out(torch.tensor(crop.take(picture), device=device).permute(2, 0, 1)[None] / 255, inside)
-        normals = (network(person, inside, backbone(person)) * inside)[0].cpu().numpy()
+        sure = (2 * maps.box(inside, 7) - 0.8).clamp(0, 1) * inside  # masks are rough
+        normals = (network(person, inside, backbone(person)) * sure)[0].cpu().numpy()
         # The network takes the window's middle for the camera's axis.
         turn = Rotation.align_vectors([*window.centre * perspective, 1], [0, 0, 1])[0].as_matrix()
         answers.append(np.tensordot(turn.astype(np.float32), normals, 1))

@@ -82,7 +82,11 @@ class Detail:
     def _head(self) -> Window:
         head = frustum.to_frustum(skull(self.body), self.perspective)
         centre = (head.min(0) + head.max(0)) / 2
-        return Window(centre[:2], 2.25 * float(np.linalg.norm(head - centre, axis=1).max()), say=30)
+        side = 2.25 * float(np.linalg.norm(head - centre, axis=1).max())
+        if self.face:  # which is placed and sized better than the body's head
+            centre = self.face.origin + np.array([0, 15, 40]) @ self.face.axes
+            side = max(0.9 * side, 270 * self.face.millimetre)
+        return Window(centre[:2], side, say=30)
 
     def add_relief(
         self, points: np.ndarray, faces: np.ndarray, cell: float, backbone: Backbone, network: NormalNet
@@ -101,8 +105,9 @@ class Detail:
             else []
         )
         close_ups = look_closely(backbone, network, self.picture, self.mask, windows, self.perspective)
-        chosen = (head.weights(points) > 0.5) & (vertex_normals(points, faces)[:, 2] < -0.1)
-        points, faces = split(points, faces, chosen, _FINEST * self.metre)
+        normals = vertex_normals(points, faces)
+        chosen = (head.weights(points) > 0.5) & (normals[:, 2] < -0.1)
+        points, faces = split(points, normals, faces, chosen, _FINEST * self.metre)
         wanted = close_ups.at(points) * (1 - self.on_hands(points))[:, None]
         reaches = np.full(len(points), _REACH)
         if self.face:

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from bodycast.mesh import vertex_normals
-
 _PIECES = {
     1: [[0, 3, 2], [3, 1, 2]],
     2: [[3, 1, 4], [0, 3, 4], [0, 4, 2]],
@@ -13,9 +11,12 @@ _PIECES = {
 
 
 def split(
-    points: np.ndarray, faces: np.ndarray, chosen: np.ndarray, shortest: float
+    points: np.ndarray, normals: np.ndarray, faces: np.ndarray, chosen: np.ndarray, shortest: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Halves each edge longer than `shortest` between two `chosen` vertices. The old vertices stay first."""
+    """Halves each edge longer than `shortest` between two `chosen` vertices. The old vertices stay first.
+
+    The new ones lie on the curved surface that the vertices' `normals` suggest.
+    """
     touched = chosen[faces].sum(1) > 1
     kept, faces = faces[~touched], faces[touched]
     ends = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1), -1).astype(np.int64)
@@ -33,7 +34,7 @@ def split(
     pieces = [nodes[counts == count][:, corners].reshape(-1, 3) for count, corners in _PIECES.items()]
 
     a, b = np.divmod(keys, len(points))
-    normals, along = vertex_normals(points, faces), points[b] - points[a]
+    along = points[b] - points[a]
     bulge = sum(
         sign * (along * normals[end]).sum(1, keepdims=True) * normals[end] for sign, end in ((-1, a), (1, b))
     )

@@ -1,15 +1,24 @@
-"""How near the face, the hands and the clothes come to those of held-out people."""
+"""Errors of the face, hands and clothes of held-out people: `detail.py ASSETS [PEOPLE [WEIGHTS]]`."""
 
+import sys
+import time
+from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import torch
 from scipy import ndimage
 
+from bodycast.detail import Detail
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
+from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast.raster import cover
 from bodycast_training.detail.faces import nose_tip
+from bodycast_training.generate import studio_of
 from bodycast_training.people.tailoring import share
 from bodycast_training.render.camera import aim
 from bodycast_training.render.studio import Shoot, Studio
@@ -78,3 +87,34 @@ class Sitting:
             for name, at in chosen.items()
             if at.sum() > 200
         }
+
+
+def main(assets, people="12", weights=None):
+    studio = studio_of((Path(assets),))
+    pipeline = Pipeline(weights and Path(weights), torch.device("cpu"))
+    unchanged = {"reshape": lambda _, volume, *rest: volume, "add_relief": lambda _, *mesh: mesh[:2]}
+    ways = {
+        "without detail": patch.multiple(Detail, **unchanged),
+        "without detail.safetensors": patch.object(pipeline, "close_up", pipeline.networks.normals),
+        "with detail": patch.object(pipeline, "close_up", pipeline.close_up),
+    }
+    errors, seconds = defaultdict(list), defaultdict(float)
+    for number in range(int(people)):
+        sitting = Sitting.of(studio, number)
+        study = pipeline.look(Shot(sitting.sample.dense(sitting.sample.colors), sitting.sample.mask))
+        for way, change in ways.items():
+            start = time.process_time()
+            with change:
+                mesh = pipeline.surface(study)
+            seconds[way] += (time.process_time() - start) / int(people)
+            for part, row in sitting.errors(*mesh, study.crop, study.estimate.scene.perspective).items():
+                errors[part.partition(".")[0], way].append(row)
+    for (part, way), rows in sorted(errors.items()):
+        degrees, millimetres = np.mean(rows, 0)
+        print(f"{part} ({len(rows)}) {way}: {degrees:.1f} degrees, {millimetres:.1f} mm")
+    for way, spent in seconds.items():
+        print(f"surface {way}: {spent:.1f} CPU s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
