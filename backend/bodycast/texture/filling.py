@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from bodycast.body.kinematics import JOINT
 from bodycast.texture.anatomy import ARMS, Limb
 from bodycast.texture.garments import Garments, alike, elect, harmonised, lab, plain
-from bodycast.texture.head import head_of, like_skin, skin_color, strands
+from bodycast.texture.head import head_of, same_stuff, skin_color, strands
 from bodycast.texture.quilting import quilt
 from bodycast.texture.sleeves import Sleeve, enlarged, mirrored
 from bodycast.texture.surface import dot, ramp, unit
@@ -25,7 +25,9 @@ def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list
     skin = skin_color(seen, joints)
     seen = [_without_hands(sleeve, skin) for sleeve in seen]
     sleeves = [mirrored(seen, limb) for limb in Limb]
-    voices = {limb: _voices(limb, sleeves[limb]) for limb in Limb if limb != Limb.HEAD}
+    voices: dict[Limb, np.ndarray] = {
+        limb: _voices(limb, sleeves[limb]) for limb in Limb if limb != Limb.HEAD
+    }
     outfit, pictures = _outfit(sleeves, voices, joints, framed, skin), {}
     for limb, worn in zip(outfit, harmonised(list(outfit.values())), strict=True):
         base, detail = (worn.colors + worn.stripes)[:, None], _weave(sleeves[limb], worn, voices[limb])
@@ -36,7 +38,7 @@ def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list
     base = head.below[:, None] + head.covered[..., None] * (head.hair.colors - head.below)[:, None]
     detail = strands(_weave(sleeve, head.hair, head.voices), head, sleeve.zoom)
     typical = np.where(
-        head.covered > 0.5, head.hair.typical, like_skin(sleeve.colors, skin) & like_skin(base, skin)
+        head.covered > 0.5, head.hair.typical, same_stuff(sleeve.colors, skin) & same_stuff(base, skin)
     )
     pictures[Limb.HEAD] = _joined_on(sleeve, base, detail, typical)
     return [pictures[limb] for limb in Limb]
@@ -59,12 +61,20 @@ def _outfit(
         outfit[limb] = _ended(
             worn, (arm.positions > joints[JOINT["left_wrist"], 0]) & ~framed[JOINT[hand]], skin
         )
+    hips = lab(top.colors[-1])
     for limb in Limb.LEFT_LEG, Limb.RIGHT_LEG:
         leg = sleeves[limb]
-        coat = 1 + 5 * alike(
-            lab(cv2.blur(leg.colors, (3, 3))), lab(top.colors[-1])
-        )  # what the hips wear goes on
+        # A long coat counts for more than what shows in its opening, and has no gap where a hand hides it.
+        coat = 1 + 5 * alike(lab(cv2.blur(leg.colors, (3, 3))), hips)
         worn = elect(leg, voices[limb] * coat) or plain(leg, _TROUSERS)
+        hanging = (alike(lab(worn.colors), hips) > 0.6) & (
+            -leg.positions > joints[JOINT["left_knee"], 1] + 0.05
+        )
+        gap = np.logical_or.accumulate(hanging[::-1])[::-1] & ~hanging
+        colors = np.where(gap[:, None], top.colors[-1], worn.colors)
+        worn = Garments(
+            colors, worn.typical & ~gap[:, None], worn.stripes * ~gap[:, None], worn.support * ~gap
+        )
         outfit[limb] = _ended(worn, -leg.positions < joints[JOINT["left_ankle"], 1] + 0.02, _SHOES)
     seat = (-trunk.positions < joints[JOINT["pelvis"], 1] + 0.03) & (np.cumsum(top.support[::-1])[::-1] < 0.1)
     return {Limb.TRUNK: _ended(top, seat, outfit[Limb.LEFT_LEG].colors[0]), **outfit}
@@ -72,7 +82,9 @@ def _outfit(
 
 def _without_hands(sleeve: Sleeve, skin: np.ndarray) -> Sleeve:
     """Skin beside a hand may be the hand, where the body fits loosely. It must not go round the back."""
-    hand = cv2.dilate((sleeve.handled * like_skin(sleeve.colors, skin) > 0.5).view(np.uint8), np.ones((5, 5)))
+    hand = cv2.dilate(
+        (sleeve.handled * same_stuff(sleeve.colors, skin) > 0.5).view(np.uint8), np.ones((5, 5))
+    )
     return replace(sleeve, maps=np.vstack([sleeve.trust[None] * (1 - hand), sleeve.maps[1:]]))
 
 

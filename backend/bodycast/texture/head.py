@@ -51,16 +51,16 @@ def skin_color(sleeves: Sequence[Sleeve], joints: np.ndarray) -> np.ndarray:
     )
 
 
-def like_skin(colors: np.ndarray, skin: np.ndarray) -> np.ndarray:
-    """Whether each colour is the skin's, in more or less light."""
-    ratios = np.log((colors + 10) / (skin + 10))
+def same_stuff(colors: np.ndarray, stuff: np.ndarray) -> np.ndarray:
+    """Whether each colour is that of the `stuff`, in more or less light."""
+    ratios = np.log((colors + 10) / (stuff + 10))
     light = ratios.mean(-1)
     return (np.abs(light + 0.05) < 0.6) & (np.ptp(ratios, axis=-1) < 0.2 + 0.25 * np.abs(light))
 
 
 def head_of(head: Sleeve, skin: np.ndarray, joints: np.ndarray) -> Head:
     heights, degrees, seen = _heights(head, joints), head.degrees, head.trust > 0.3
-    other = ~like_skin(head.colors, skin)
+    other = ~same_stuff(head.colors, skin)
     # Ears, beards and collars are not hair, and fair hair is not skin: hair is wider than the jaw.
     wide = head.radius > np.interp(heights, (0.01, 0.07), (0.082, 0.098))
     beside = ramp(degrees, 45, 65) * (wide | (other & ((heights > 0.1) | (degrees > 120))) | (degrees > 150))
@@ -74,7 +74,8 @@ def head_of(head: Sleeve, skin: np.ndarray, joints: np.ndarray) -> Head:
 
     # Hair covers the ears as far down as it shows beside the face, and the neck if it passes the jaw.
     hanging = seen * wide * (degrees > 45) * (heights < 0.1) * (heights > _NAPE)
-    hanging *= alike(lab(head.colors), lab(hair.colors[np.abs(heights - 0.04).argmin()]), 14) > 0.25
+    lowest = hair.colors[np.abs(heights - 0.04).argmin()]
+    hanging *= same_stuff(head.colors, lowest) | (alike(lab(head.colors), lab(lowest), 14) > 0.25)
     length = np.cumsum((hanging.sum(1).clip(0, 6) - 2) * (heights[:, 0] < 0.08))
     end = heights[length.argmax(), 0] if length.max() > 8 else np.inf
     end = end if end > _NAPE + 0.02 else -np.inf
