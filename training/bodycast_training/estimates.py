@@ -97,8 +97,8 @@ class Estimates:
             picture = augment.photograph_alone(
                 batch.picture, batch.mask, zlib.crc32(Path(file).name.encode())
             )
-            picture = (255 * picture[0]).round().byte().permute(1, 2, 0).contiguous().numpy()
-            self._write(picture, sample.mask, cut_edges(sample.mask, Crop.whole(sample.mask.shape)), path)
+            pixels = (255 * picture[0]).round().byte().permute(1, 2, 0).contiguous().numpy()
+            self._write(pixels, sample.mask, cut_edges(sample.mask, Crop.whole(sample.mask.shape)), path)
         return path
 
     def _of_source(self, source: Source) -> dict[str, list[str]]:

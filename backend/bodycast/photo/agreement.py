@@ -21,14 +21,14 @@ _JUMP = 6
 
 
 def trusted(estimate: Estimate, reach: float) -> Tensor:
-    """The mask without its rim, and without the pixels where the depth jumps.
+    """The mask without its rim, and without the pixels near a jump in depth.
 
     Learning from the rim raises a seam along the outline, and a jump lies in the air between two surfaces.
     """
     front = maps.extend(estimate.depths[:, :1], estimate.mask)
     spread = F.max_pool2d(front, 3, 1, 1) + F.max_pool2d(-front, 3, 1, 1)
     limit = spread[estimate.mask > 0].median().mul(_JUMP).clamp(min=_SEARCH * reach)
-    kept = -F.max_pool2d(-estimate.mask, 5, 1, 2) * (spread <= limit)
+    kept = -F.max_pool2d(-estimate.mask * (spread <= limit), 5, 1, 2)
     return kept if kept.any() else estimate.mask
 
 

@@ -1,6 +1,7 @@
 """Runs the normal and depth networks on one crop."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,6 +33,9 @@ class Estimate:
         rows, columns = (self.mask[0, 0] > 0).cpu().numpy().nonzero()
         places = frustum.from_pixels(np.column_stack([columns, rows]), self.mask.shape[2:])
         return np.column_stack([places, self.depths[0, 0].cpu().numpy()[rows, columns]])
+
+    def with_scene(self, **changes: Any) -> "Estimate":
+        return replace(self, scene=replace(self.scene, **changes))
 
     def with_front(self, front: Tensor, known: Tensor) -> "Estimate":
         """Takes the front depth from `front`, up to a shift, where it is `known`. The rest follows along."""

@@ -16,6 +16,8 @@ from bodycast.raster import cover, signed_areas
 STRIDE = 4
 _PARTS = ("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"), ("head",)
 _MEMBERS = np.array([[name.endswith(part) for part in _PARTS] for name in JOINT_NAMES], np.float32)
+_SHARE, _FARTHEST = 0.3, 0.045
+"""Of the gap between the body and the depth, and the metres of it that count."""
 _CHANNELS, _CUES, _WIDTH = 22, 18, 32
 
 
@@ -86,6 +88,16 @@ class HintNet(nn.Module):
         inputs, _, columns = _compared(depths, normals, mask, hint)
         columns = F.interpolate(columns, scale_factor=float(STRIDE), mode="bilinear")
         return Advice(self.describer(inputs), columns, self.reader)
+
+
+def nearer_the_body(depths: Tensor, mask: Tensor, hint: Tensor, metre: float) -> Tensor:
+    """The depths, moved a share of the way to the body. `metre` is in crop units.
+
+    `HintNet.correct` learns on renders, where the depth is at its best. Photos want more of the body.
+    """
+    body = F.interpolate(hint[:, :2], scale_factor=float(STRIDE))
+    gaps = (body[:, 1:] - depths[:, :1]).clamp(-_FARTHEST * metre, _FARTHEST * metre)
+    return depths + _SHARE * maps.spread(gaps, body[:, :1] * mask, STRIDE)
 
 
 def _compared(depths: Tensor, normals: Tensor, mask: Tensor, hint: Tensor) -> tuple[Tensor, Tensor, Tensor]:

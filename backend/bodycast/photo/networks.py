@@ -137,8 +137,6 @@ class Networks(nn.Module):
     def with_hint(self) -> HintNet:
         """The hint's networks, which are added if there are none yet."""
         if self.hint is None:
-            fresh = HintNet(self.sizes.hourglass_width, self.sizes.mlp[0]).to(
-                self.sdf.hidden[0].weight.device
-            )
+            fresh = HintNet(self.sizes.hourglass_width, self.sizes.mlp[0]).to(next(self.parameters()).device)
             self.hint = fresh.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self.hint

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import torch
 
+from bodycast.body.posed import PosedBody
 from bodycast.detail import Detail, load_close_up_network
 from bodycast.detect.blazepose import load_blazepose
 from bodycast.downloads import blazepose_folder
@@ -22,7 +23,7 @@ from bodycast.photo.edges import cut_edges
 from bodycast.photo.estimate import Estimate, estimate
 from bodycast.photo.field import field_of
 from bodycast.photo.hidden import add_hidden_limbs
-from bodycast.photo.hint import hint_maps
+from bodycast.photo.hint import hint_maps, nearer_the_body
 from bodycast.photo.parting import part_limbs
 from bodycast.photo.placement import Placement
 from bodycast.photo.rear import Rear, opposed
@@ -99,32 +100,33 @@ class Pipeline:
         crop, inside = self.frame(shot.mask)
         picture, edges = crop.take(shot.rgb), cut_edges(shot.mask, crop)
         found = sharpen(estimate(self.backbone, self.networks, picture, inside))
-        perspective = min(crop.unit / shot.focal, _NEAREST) if shot.focal else found.scene.perspective
-        scene = replace(found.scene, height=height or found.scene.height, perspective=perspective)
-        found = replace(found, scene=scene)
+        if shot.focal:
+            found = found.with_scene(perspective=min(crop.unit / shot.focal, _NEAREST))
         fit = self.fitter(picture, found, edges)
         if opposite and not opposed(opposite.body, fit.body):  # keypoints often take a back for a front
             fit = self.fitter.turned(fit, found, edges)
-
-        def seen() -> tuple[torch.Tensor, ...]:
-            hint = torch.tensor(hint_maps(fit.body, perspective, crop.shape)).to(found.mask)[None]
-            return found.depths, found.normals, found.mask, hint
-
         if hint := self.networks.hint:
-            found = replace(found, depths=hint.correct(*seen()))
+            drawn = _drawn(fit.body, found)
+            change = hint.correct(found.depths, found.normals, found.mask, drawn) - found.depths
+            found = replace(
+                found, depths=change + nearer_the_body(found.depths, found.mask, drawn, fit.body.scale)
+            )
         found = straighten(found, fit.body)
+        height = height or found.scene.height  # it only scales: a doll keeps an adult's proportions
         if shot.depth is not None:
-            found = _with_measured_depth(found, crop, np.where(shot.mask, shot.depth, 0))
-        fit = self.fitter.again(fit, found, edges)
-        if shot.depth is None:
-            scene = replace(scene, up=balanced(scene.up, fit.body))
-        found = replace(found, scene=scene, advice=hint.advise(*seen()) if hint else None)
-        return Study(shot.rgb, shot.mask, crop, edges, found, fit.body)
+            found = _with_measured_depth(found, crop, np.where(shot.mask, shot.depth, 0), height)
+        body = self.fitter.again(fit, found, edges).body
+        if hint:
+            found = replace(
+                found, advice=hint.advise(found.depths, found.normals, found.mask, _drawn(body, found))
+            )
+        up = balanced(found.scene.up, body) if shot.depth is None else found.scene.up
+        return Study(shot.rgb, shot.mask, crop, edges, found.with_scene(up=up, height=height), body)
 
     def __call__(self, shot: Shot, back: Shot | None, finish: Finish, progress: Progress = silent) -> Mesh:
         progress("Estimating depth and pose", 0.0)
         study = self.look(shot, finish.height)
-        rear = Rear.of(study, self.look(back, study.estimate.scene.height, study)) if back else None
+        rear = Rear.of(study, self.look(back, opposite=study)) if back else None
         begun = 0.12 if finish.refine else 0.3
         points, faces = self.surface(study, finish.resolution, finish.refine, part_of(progress, begun, 0.7))
         if rear:
@@ -170,12 +172,16 @@ class Pipeline:
         return detail.add_relief(points, faces, volume.cell, self.backbone, self.close_up)
 
 
-def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray) -> Estimate:
+def _drawn(body: PosedBody, found: Estimate) -> torch.Tensor:
+    return torch.tensor(hint_maps(body, found.scene.perspective, found.mask.shape[2:])).to(found.mask)[None]
+
+
+def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray, height: float) -> Estimate:
     known = crop.take((metres > 0).astype(np.float32), cv2.BORDER_CONSTANT)
     usable = (known > 0.7) & (found.mask[0, 0] > 0).cpu().numpy()
     if not usable.any():
         raise BodycastError("The depth map has no values where the person is.")
-    scale = placement.metres_per_unit(found.visible_points(), found.scene)
+    scale = placement.metres_per_unit(found.visible_points(), replace(found.scene, height=height))
     front = crop.take(metres.astype(np.float32), cv2.BORDER_CONSTANT) / known.clip(0.7) / scale
     return found.with_front(*(torch.tensor(a).to(found.mask)[None, None] for a in (front, usable)))
 

@@ -69,7 +69,7 @@ def match(front: Study, back: Study) -> np.ndarray:
     """
     shape, (mask, other) = front.crop.shape, (each.inside for each in (front, back))
     there = frustum.to_pixels(back.body_points, shape)
-    here = np.indices(shape, np.float32)[::-1].transpose(1, 2, 0) * np.float32([-1, 1])
+    here = np.indices(shape, np.float32)[::-1].transpose(1, 2, 0) * np.array([-1, 1])
     size = back.body.height / front.body.height
     drift = _farthest(front.body_points, front.body.body.faces, there, shape) - size * here
     warp = size * here + _spread(np.nan_to_num(drift), ~np.isnan(drift[..., 0]), 5)
@@ -114,7 +114,7 @@ class Rear:
         change = (pixels * maps[..., 1] - depth)[..., None]
         change = (change - _spread(change, known, _FORM))[..., 0]
         change = _spread((change / (1 + (change / 10) ** 4))[..., None], known, 3)[..., 0]  # not across limbs
-        normals = maps[..., 2:].transpose(2, 0, 1) * np.float32([-1, 1, 1])[:, None, None]
+        normals = maps[..., 2:].transpose(2, 0, 1) * np.array([-1, 1, 1])[:, None, None]
         carved = integrate(
             *(torch.tensor(a).float() for a in (depth + _TRUST * change, normals, known))
         ).numpy()

@@ -142,10 +142,10 @@ class BodyFitter:
     ) -> PosedBody:
         points, pulls = self._pulls(posed, marks, surfaces, reach)
         angles, prior = posed.pose[MOVING].reshape(1, -1), self.learned.prior
-        chain = Chain(angles, *(part[None] for part in (*posed.bones, points)), self.probes.bones)
+        chain = Chain(angles, posed.bones[0][None], posed.bones[1][None], points[None], self.probes.bones)
         growth = self.probes.growth(posed, points)
         loads = np.dstack([pulls.stiffness @ growth, pulls.forces])
-        crossed, own = chain.back(loads[None])[0], growth.reshape(-1, growth.shape[2]).T @ np.vstack(loads)
+        crossed, own = chain.back(loads[None])[0], np.tensordot(growth, loads, ((0, 1), (0, 1)))
         lower = chain.curvature(pulls.stiffness[None])[0]
         curvature = np.block(
             [[lower + np.tril(lower, -1).T, crossed[:, :-1]], [crossed[:, :-1].T, own[:, :-1]]]

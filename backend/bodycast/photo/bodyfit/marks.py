@@ -27,7 +27,8 @@ class Marks:
     @staticmethod
     def of(keypoints: np.ndarray, confidence: np.ndarray, learned: Learned) -> "Marks":
         """With the answer that the keypoints alone give."""
-        answer = learned.regressor and learned.regressor("blazepose", keypoints[None], confidence[None])[0]
+        regressor = learned.regressor
+        answer = regressor("blazepose", keypoints[None], confidence[None])[0] if regressor else None
         return Marks(keypoints, confidence, answer)
 
 
