@@ -29,8 +29,8 @@ _COARSEST = 0.02
 """With larger cells than this, a gap would take too much of an arm."""
 _ARMPIT = 0.09
 """How near to a shoulder, an elbow or a knee nothing is cut."""
-_FOLDED = -0.2
-"""The cosine of the bend from which a limb may touch itself."""
+_FOLDED = 0.2
+"""The cosine of the angle between a limb's halves from which they may touch."""
 _ROUNDING = (0.12, 0.2), (0.006, 0.022)
 """Two distances from the knuckles, and how far a gap's edges are rounded there: fingers are thin."""
 _CRUMB = 4e-5
@@ -96,10 +96,13 @@ def _cuts(joints: np.ndarray, points: np.ndarray, hem: float) -> Iterator[tuple[
     """The parts on the two sides of each cut, and how far each of the points is past its end."""
     for part in (part for part in range(TRUNK) if part not in LEGS):
         joint, above = ROOTS[part], PARENTS[ROOTS[part]]
-        upper, lower = np.diff(joints[[above, joint, NEXT[joint]]], axis=0)
-        if part in ARMS or upper @ lower < _FOLDED * np.linalg.norm(upper) * np.linalg.norm(lower):
-            theirs = ~BEYOND[part] if part in ARMS else np.equal(ROOTS, above)
-            yield BEYOND[part], theirs, _ARMPIT - np.linalg.norm(points - joints[joint], axis=1)
+        bones = joints[[above, NEXT[joint]]] - joints[joint]
+        upper, lower = bones / np.linalg.norm(bones, axis=1, keepdims=True)
+        if part in ARMS:
+            yield BEYOND[part], ~BEYOND[part], _ARMPIT - np.linalg.norm(points - joints[joint], axis=1)
+        elif upper @ lower > _FOLDED:
+            inwards = (points - joints[joint]) @ (upper + lower) / np.linalg.norm(upper + lower)
+            yield BEYOND[part], np.equal(ROOTS, above), _ARMPIT - inwards
     if np.isfinite(hem):
         above, below = along_legs(joints, np.array([hem - 0.05, hem + 0.05])).mean(0)
         yield *BEYOND[LEGS], ((above + below) / 2 - points) @ (below - above) / np.linalg.norm(below - above)

@@ -23,9 +23,12 @@ _JOINED = 0.08
 """A limb hides and touches nothing until it is this far from where it grows out of the trunk."""
 _BUMPS = 0.03
 """The width of what is ironed out."""
-_TOUCHING = 0.02
+_TOUCHING = 0.012
+"""Beyond the width of a cut, which is about two edges."""
 _SWELLING = 0.03
 """The most that a limb is filled out by."""
+_CURVATURE = 5
+"""Per metre, of the sheet that is stretched over a pit."""
 _KEPT = 0.06
 """The share of the old shape that is left, so that no two vertices meet."""
 
@@ -53,15 +56,18 @@ def heal(points: np.ndarray, faces: np.ndarray, body: PosedBody, perspective: fl
     averaging = sparse.diags_array(1 / graph.sum(1)) @ graph
     healed = _ironed(healed, averaging, shade, int(2 * (_BUMPS / patches.spacing) ** 2))
     arms = (limbs == 1) | (limbs == 2)
-    if len(walls := np.flatnonzero(~arms)[_touching(points[~arms], points[arms & free][::3])]):
-        # A taut sheet across the pit.
+    if len(
+        walls := np.flatnonzero(~arms)[_touching(points[~arms], points[arms & free][::3], patches.spacing)]
+    ):
         rows = (sparse.eye_array(len(points)) - averaging).tocsr()[walls]
-        healed[walls] -= solve(rows[:, walls] + 1e-4 * sparse.eye_array(len(walls)), rows @ healed)
+        bulge = patches.spacing**2 / 4 * _CURVATURE * figure.normals[nearest[patches.owners[walls]]]
+        healed[walls] -= solve(rows[:, walls] + 1e-4 * sparse.eye_array(len(walls)), rows @ healed - bulge)
     return (healed + _KEPT * (points - healed)) / scale
 
 
-def _touching(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    return np.isfinite(KDTree(others, balanced_tree=False).query(points, distance_upper_bound=_TOUCHING)[0])
+def _touching(points: np.ndarray, others: np.ndarray, spacing: float) -> np.ndarray:
+    tree = KDTree(others, balanced_tree=False)
+    return np.isfinite(tree.query(points, distance_upper_bound=_TOUCHING + 2.5 * spacing)[0])
 
 
 def _swelling(
@@ -71,7 +77,7 @@ def _swelling(
     pressed = np.zeros(patches.count, bool)
     for limb in range(1, len(_LIMBS) + 1):
         own = (limbs == limb) & free
-        pressed[own] = _touching(patches.points[own], patches.points[limbs != limb])
+        pressed[own] = _touching(patches.points[own], patches.points[limbs != limb], patches.spacing)
     pressed &= figure.weights[nearest] @ joints_named("wrist", "hand") < 0.3
     lack = ((figure.points[nearest] - patches.points) * figure.normals[nearest]).sum(1).clip(0, _SWELLING)
     return (pressed * lack)[:, None] * figure.normals[nearest]

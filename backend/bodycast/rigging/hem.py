@@ -13,6 +13,8 @@ _ACROSS, _THROUGH = np.linspace(0, 1, 15), np.arange(-0.3, 0.301, 0.004)
 _GROOVE = 0.015
 _BULK = 0.145
 """Legs that cross have no groove either, but are thinner than this."""
+_HOLLOW = 0.07
+"""A sheet that passes this far before or behind legs that are apart is cloth."""
 _LAPSE = 3
 """Stations in a row without cloth, which end it."""
 
@@ -40,6 +42,8 @@ def find_hem(joints: np.ndarray, is_inside: Callable[[np.ndarray], np.ndarray]) 
     grooves = (np.minimum(*rims) - outlines).max(2)
     bulky = (grooves.mean(0) < _GROOVE) & (outlines.sum(0)[:, 4:-4].min(1) > _BULK)
     plainly_flat = (grooves[0] < _GROOVE) & (nearer[:, 2] < -0.85) & (np.abs(right - left)[:, 0] > 0.1)
-    cloth = (outlines[0].min(1) > -1) & (bulky | plainly_flat)
+    hanging = outlines.min(2).max(0) > _HOLLOW
+    hanging &= ~inside[:, len(_ACROSS) // 2, np.abs(_THROUGH) < _HOLLOW / 2].max(1)
+    cloth = (outlines[0].min(1) > -1) & (bulky | plainly_flat | hanging)
     ahead = np.convolve(cloth, np.ones(_LAPSE))[_LAPSE - 1 :]
     return float(np.r_[_STATIONS, np.inf][np.r_[ahead, 0].argmin()])

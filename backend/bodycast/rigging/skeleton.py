@@ -51,9 +51,7 @@ def level_feet(
     rotations, tilts = rotations.copy(), to_matrices(_PITCHES[:, None] * (1, 0, 0))
     for ankle in np.flatnonzero(joints_named("ankle")):
         foot = [ankle, NEXT[ankle]]
-        shoe = (vertices[weights[:, foot].sum(1) > 0.5] - np.array([2, 1]) @ joints[foot] / 3) @ rotations[
-            ankle
-        ]
+        shoe = (vertices[weights[:, foot].sum(1) > 0.5] - joints[foot].mean(0)) @ rotations[ankle]
         # The floor that is nearest straight under the arch touches both the heel and the ball.
         depths = -(shoe @ tilts[:, 1].T).min(0, initial=0) / np.cos(_PITCHES)
         rotations[foot] = rotations[foot] @ tilts[(depths + 0.01 * _PITCHES**2).argmin()].T

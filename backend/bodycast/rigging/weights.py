@@ -20,7 +20,7 @@ _SKIRT = 0.16
 
 
 def skin_weights(patches: Patches, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 24), and (V,) from 0 to 1: how deep in the crease of a bent joint each vertex is."""
+    """(V, 24), and (V,) from 0 to 1: how deep in the crease of a shoulder or a hip each vertex is."""
     parts, gaps, nearest = figure.divide(patches)
     weights, holds = figure.weights[nearest], np.exp(-((gaps / _NEAR) ** 2))
     torn, creases = np.zeros(len(patches.lengths), bool), np.zeros(patches.count)
@@ -30,7 +30,8 @@ def skin_weights(patches: Patches, figure: Figure) -> tuple[np.ndarray, np.ndarr
         weights *= 1 - 0.999 * crease[:, None] * foreign
         weights /= weights.sum(1, keepdims=True)
         away = np.linalg.norm(patches.points - figure.joints[ROOTS[part]], axis=1)
-        creases += crease * (away < 1.5 * _YOKE)
+        if part in (*ARMS, *LEGS):
+            creases += crease * (away < 1.5 * _YOKE)
         if part in ARMS:
             torn |= np.not_equal(*BEYOND[part][parts[patches.pairs]]) & (away[patches.pairs[0]] > _YOKE)
 
