@@ -103,6 +103,8 @@ def _image(name: str, pixels: np.ndarray, is_data: bool) -> bpy.types.Image:
     image: Any = bpy.data.images.new(name, pixels.shape[1], pixels.shape[0], is_data=is_data)
     image.pixels.foreach_set(_rgba(pixels[::-1]))
     image.pack()
+    # The FBX exporter tells pictures apart by their paths, and embeds one for each.
+    image.filepath_raw = f"//textures/{bpy.path.clean_name(image.name)}.png"
     return image
 
 

@@ -99,7 +99,7 @@ def test_under_white_light_it_renders_in_the_photos_colours(bpy, add, wall, tmp_
     np.testing.assert_allclose(render(bpy, tmp_path / "wall.png").mean((0, 1)), COLOR, atol=15)
 
 
-def test_the_texture_is_the_right_way_up_after_reopening(bpy, add, wall, tmp_path):
+def test_the_textures_survive_reopening_and_export(bpy, add, wall, tmp_path):
     corners = np.array([[COLOR, (30, 160, 60)], [(40, 60, 210), (128, 128, 128)]], np.uint8)
     uv = (wall.vertices[wall.faces][..., [0, 2]] * (1, -1) + (1, 2)) / 2
     flat = np.full((8, 8, 3), (128, 128, 255), np.uint8)
@@ -113,6 +113,9 @@ def test_the_texture_is_the_right_way_up_after_reopening(bpy, add, wall, tmp_pat
     image = normals.inputs["Color"].links[0].from_node.image
     assert normals.outputs[0].is_linked and image.colorspace_settings.is_data
     np.testing.assert_allclose(image.pixels[:3], flat[0, 0] / 255, atol=1e-6)
+
+    bpy.ops.export_scene.fbx(filepath=str(tmp_path / "wall.fbx"), path_mode="COPY", embed_textures=True)
+    assert (tmp_path / "wall.fbx").read_bytes().count(b"\x89PNG") == 2
 
 
 def test_it_stands_on_the_cursor_as_in_the_photo_and_rests_in_a_t_pose(bpy, add, child, posed):
