@@ -29,12 +29,9 @@ _UV_VARIABLES = {
 def users_settings(listing: str) -> Settings:
     """`listing` is what `pip config list` printed. Where both name a main index, pip's wins."""
     settings: Settings = {}
-    for key, value in _uv_settings():
+    for key, value in [*_uv_settings(), *_pip_settings(listing).items()]:
         several = key in settings and key not in ("index-url", "no-index")
         settings[key] = f"{settings[key]} {value}" if several else value
-    for key, value in _pip_settings(listing).items():
-        several = key in settings and key not in ("index-url", "no-index")
-        settings[key] = f"{value} {settings[key]}" if several else value
     return settings
 
 

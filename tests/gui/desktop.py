@@ -78,6 +78,14 @@ class Desktop:
             xtest.fake_input(self.display, kind, button)
             self.settle()
 
+    def orbit(self, x, y, right, down):
+        self.point(x, y)
+        xtest.fake_input(self.display, X.ButtonPress, X.Button2)
+        for share in 0, 0.5, 1:
+            self.point(x + int(share * right), y + int(share * down))
+        xtest.fake_input(self.display, X.ButtonRelease, X.Button2)
+        self.settle()
+
     def press(self, call):
         """Clicks the topmost button of the sidebar that makes this call."""
         left, top, width, height = self.see("box('VIEW_3D', 'UI')")

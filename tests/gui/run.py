@@ -21,7 +21,7 @@ DEMO = Path(__file__).parents[2] / "backend" / "bodycast"
 EMPTY_SPACE = 300, 300
 SIDEBAR_ARROW = 1052, 104
 CUBES_EYE = 1238, 129
-MATERIAL_PREVIEW = 997, 41
+OVERLAYS, SOLID, MATERIAL_PREVIEW = (884, 41), (977, 41), (997, 41)
 FRAME_SELECTED = (191, 41), (245, 177)
 UNDO = (83, 14), (110, 38)
 DOCUMENTS, ACCEPT = (85, 160), (-70, -22)
@@ -48,32 +48,8 @@ def install(blender, archive, shots):
     finish(blender, "The backend is installed")
 
 
-def photo(blender, picture, shots):
-    blender.click(*CUBES_EYE)
-    blender.drop(picture, *EMPTY_SPACE)
-    time.sleep(2)
-    blender.click(EMPTY_SPACE[0] - 70, EMPTY_SPACE[1] - 7)  # Reconstruct Person
-    finish(blender, "Added")
-    assert blender.see("[len(each.vertices) for each in bpy.data.meshes if each.name != 'Cube']")[0] > 1000
-    frame(blender, 2)
-    blender.click(*MATERIAL_PREVIEW)
-    blender.wait_for("not bpy.app.is_job_running('SHADER_COMPILATION')", 600)
-    blender.point(*EMPTY_SPACE)
-    time.sleep(20)  # Blender draws its samples one at a time.
-    blender.photograph(shots / "blender.png")
-    blender.click(MATERIAL_PREVIEW[0] - 20, MATERIAL_PREVIEW[1])
-
-    blender.press("bodycast.preview")
-    finish(blender, "Found 1 person")
-    left, top, width, height = blender.see("box('VIEW_3D', 'UI')")
-    blender.photograph(shots / "blender-people.png", (left, top, left + width, top + height))
-
-    for position in UNDO:
-        blender.click(*position)
-    assert blender.see("bpy.data.meshes.keys()") == ["Cube"]
-
-
 def footage(blender, shots):
+    blender.click(*CUBES_EYE)
     blender.press("bodycast.fit")
     blender.wait_for("len(bpy.context.window_manager.windows) == 2")
     for position in DOCUMENTS, ACCEPT:
@@ -83,15 +59,44 @@ def footage(blender, shots):
     assert blender.see("[len(bpy.data.armatures), len(bpy.data.cameras)]") == [1, 4]
     frame(blender, 7)
     blender.photograph(shots / "blender-fit.png")
+    for position in UNDO:
+        blender.click(*position)
+    assert blender.see("bpy.data.meshes.keys()") == ["Cube"]
+
+
+def photo(blender, picture, shots):
+    blender.drop(picture, *EMPTY_SPACE)
+    time.sleep(2)
+    blender.click(EMPTY_SPACE[0] - 70, EMPTY_SPACE[1] - 7)  # Reconstruct Person
+    finish(blender, "Added")
+    assert blender.see("[len(each.vertices) for each in bpy.data.meshes if each.name != 'Cube']")[0] > 1000
+    frame(blender, 0)
+    blender.orbit(*EMPTY_SPACE, 115, -50)
+    blender.click(*OVERLAYS)
+    blender.click(*MATERIAL_PREVIEW)
+    blender.wait_for("not bpy.app.is_job_running('SHADER_COMPILATION')", 600)
+    blender.point(*EMPTY_SPACE)
+    time.sleep(20)  # Blender draws its samples one at a time.
+    blender.photograph(shots / "blender.png")
+    blender.click(*SOLID)
+
+    blender.press("bodycast.preview")
+    finish(blender, "Found 1 person")
+    left, top, width, height = blender.see("box('VIEW_3D', 'UI')")
+    blender.photograph(shots / "blender-people.png", (left, top, left + width, top + height))
 
 
 def finish(blender, expected):
     started = time.monotonic()
     blender.wait_for("bool(status().job)")
     blender.point(*EMPTY_SPACE)
-    blender.wait_for("not status().job", 3600)
+    downloaded = ""
+    while stage := blender.see("status().job and status().job.stage"):
+        assert time.monotonic() - started < 3600, stage
+        downloaded = stage if stage.startswith("Downloaded") else downloaded
+        time.sleep(0.3)
     messages = blender.see("status().messages")
-    print(f"{time.monotonic() - started:.0f} s:", messages)
+    print(f"{time.monotonic() - started:.0f} s:", downloaded, messages)
     assert any(text.startswith(expected) for _, text in messages), blender.see("status().log")
 
 
@@ -118,8 +123,8 @@ def main():
         blender = Desktop(options.blender, variables | {"HOME": home})
         try:
             install(blender, Path(shutil.copy(options.zip, home)), options.output)
-            photo(blender, Path(shutil.copy(DEMO / "demo.png", home)), options.output)
             footage(blender, options.output)
+            photo(blender, Path(shutil.copy(DEMO / "demo.png", home)), options.output)
         except AssertionError:
             blender.photograph(options.output / "failure.png")
             raise
