@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
+from torch import Tensor
+from torch.nn import functional as F
 
 from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
@@ -16,6 +18,8 @@ SHAPE = 192, 192
 _FEATHER = 0.25
 """The share of a window's half side over which it fades out."""
 _OVERLAP = 0.15
+_GAIN, _MOST = 0.6, 0.3
+"""How much fine relief is added, as a share of what there is, and at most in radians."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,8 @@ def tiles(points: np.ndarray, side: float) -> list[Window]:
     """Overlapping windows over all (N, 2) points, in rows that each span only what lies in them."""
 
     def centres(values: np.ndarray) -> np.ndarray:
+        if not len(values):
+            return values
         low, high, step = values.min(), values.max(), side * (1 - _OVERLAP)
         count = max(int(np.ceil((high - low) / step)), 1)
         return low + (np.arange(count) + 0.5) * (high - low) / count
@@ -44,7 +50,7 @@ def tiles(points: np.ndarray, side: float) -> list[Window]:
     windows = []
     for y in centres(points[:, 1]):
         row = points[np.abs(points[:, 1] - y) < side * (1 - _OVERLAP) / 2, 0]
-        for x in centres(row) if len(row) else []:
+        for x in centres(row):
             windows += [Window(np.array([x, y]), side)] * bool((np.abs(row - x) < side / 2).any())
     return windows
 
@@ -69,6 +75,12 @@ class CloseUps:
         return sums / total.clip(0.01)[:, None]
 
 
+def _deepened(normals: Tensor, mask: Tensor) -> Tensor:
+    """A network that is unsure where a fold lies answers with a shallower one."""
+    extra = _GAIN * (normals - maps.spread(normals, mask, 4))
+    return F.normalize(normals + extra / (1 + extra.square().sum(1, keepdim=True) / _MOST**2).sqrt(), dim=1)
+
+
 @torch.inference_mode()
 def look_closely(
     backbone: Backbone,
@@ -86,7 +98,7 @@ def look_closely(
         inside = torch.tensor(crop.take_mask(mask), device=device)[None, None].float()
         person = cut_out(torch.tensor(crop.take(picture), device=device).permute(2, 0, 1)[None] / 255, inside)
         sure = (2 * maps.box(inside, 7) - 0.8).clamp(0, 1) * inside  # masks are rough
-        normals = (network(person, inside, backbone(person)) * sure)[0].cpu().numpy()
+        normals = (_deepened(network(person, inside, backbone(person)), inside) * sure)[0].cpu().numpy()
         # The network takes the window's middle for the camera's axis.
         turn = Rotation.align_vectors([*window.centre * perspective, 1], [0, 0, 1])[0].as_matrix()
         answers.append(np.tensordot(turn.astype(np.float32), normals, 1))

@@ -23,13 +23,15 @@ from bodycast.progress import Progress, silent
 
 _CANVAS = 1536
 """Rows of the crop from which the close-ups are cut."""
+_TILE = 0.55
+"""The side of a close-up of clothes, in crop units."""
 _FINGER = 0.008
 """Metres. Larger cells cannot hold a finger or a nose."""
 _COARSEST, _FINEST = 0.016, 0.0022
 """Metres. Larger cells hold no relief, and a head's edges are split down to the second length."""
-_REACH, _FACE_REACH = 0.025, 0.008
-"""Metres. Smaller features come from the normals, and larger ones from the solid. Below the eyes, the
-landmarks know more than the normals."""
+_REACH, _MODELLED_REACH = 0.025, 0.008
+"""Metres. Smaller features come from the normals, and larger ones from the solid. Landmarks know
+more about a nose or a finger than the normals do."""
 
 
 class Detail:
@@ -88,6 +90,16 @@ class Detail:
             side = max(0.9 * side, 270 * self.face.millimetre)
         return Window(centre[:2], side, say=30)
 
+    def _windows(self, head: Window) -> list[Window]:
+        rows, columns = np.nonzero(self.mask[::8, ::8])
+        seen = (16 * np.column_stack([columns, rows]) - self.mask.shape[::-1]) / len(self.mask)
+        on_head = head.weights(seen) > 0.7
+        windows = [head] * bool(on_head.any())
+        for hand in self.hands:
+            centre = (hand.joints.min(0) + hand.joints.max(0))[:2] / 2
+            windows.append(Window(centre, 250 * hand.millimetre, say=10))
+        return windows + tiles(seen[~on_head], np.clip(_TILE, 0.36 * self.metre, 0.6 * self.metre))
+
     def add_relief(
         self, points: np.ndarray, faces: np.ndarray, cell: float, backbone: Backbone, network: NormalNet
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -95,22 +107,15 @@ class Detail:
         if cell > _COARSEST * self.metre:
             return points, faces
         head = self._head()
-        rows, columns = np.nonzero(self.mask[::8, ::8])
-        seen = (16 * np.column_stack([columns, rows]) - self.mask.shape[::-1]) / len(self.mask)
-        on_head = head.weights(seen) > 0.7
-        windows = [head] * bool(on_head.any())
-        windows += (
-            tiles(seen[~on_head], np.clip(0.55, 0.36 * self.metre, 0.6 * self.metre))
-            if not on_head.all()
-            else []
+        close_ups = look_closely(
+            backbone, network, self.picture, self.mask, self._windows(head), self.perspective
         )
-        close_ups = look_closely(backbone, network, self.picture, self.mask, windows, self.perspective)
         normals = vertex_normals(points, faces)
         chosen = (head.weights(points) > 0.5) & (normals[:, 2] < -0.1)
         points, faces = split(points, normals, faces, chosen, _FINEST * self.metre)
-        wanted = close_ups.at(points) * (1 - self.on_hands(points))[:, None]
-        reaches = np.full(len(points), _REACH)
+        known = self.on_hands(points)
         if self.face:
             _, below, shares = self.face.near(points)
-            reaches *= (_FACE_REACH / _REACH) ** (shares * (0.5 + 0.5 * ramp(below, 5, 28)))
-        return carve(points, faces, wanted, reaches * self.metre, self.perspective, cell, self.metre), faces
+            known = np.maximum(known, shares * (0.5 + 0.5 * ramp(below, 5, 28)))  # less so round the eyes
+        reaches = _REACH * (_MODELLED_REACH / _REACH) ** known * self.metre
+        return carve(points, faces, close_ups.at(points), reaches, self.perspective, cell, self.metre), faces

@@ -91,4 +91,8 @@ def write_face(volume: Volume, face: Face) -> None:
     points, reach = face.points[face.shares > 0], 30 * face.millimetre
     part = block(volume, points.min(0) - reach, points.max(0) + reach)
     before, _, shares = (v.reshape(part.distances.shape) for v in face.near(lattice(part).reshape(-1, 3)))
-    part.distances[...] += shares * (0.8 * before * face.millimetre / volume.cell - part.distances)
+    change = 0.8 * before * face.millimetre / volume.cell - part.distances
+    # Nothing is added near the head's outline, which must stay the photo's.
+    inland = ndimage.gaussian_filter(ndimage.distance_transform_edt(part.distances.min(2) < 0), 1)
+    growth = ramp(inland * volume.cell / face.millimetre, 1, 12)[..., None]
+    part.distances[...] += shares * np.where(change < 0, growth * change, change)
