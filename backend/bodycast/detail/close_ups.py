@@ -7,7 +7,6 @@ import torch
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from torch import Tensor
-from torch.nn import functional as F
 
 from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
@@ -18,7 +17,7 @@ SHAPE = 192, 192
 _FEATHER = 0.25
 """The share of a window's half side over which it fades out."""
 _OVERLAP = 0.15
-_GAIN, _MOST = 0.6, 0.3
+_GAIN, _CLOTH_GAIN, _MOST = 0.6, 1.25, 0.35
 """How much fine relief is added, as a share of what there is, and at most in radians."""
 
 
@@ -30,6 +29,8 @@ class Window:
     side: float
     say: float = 1.0
     """Its weight where windows overlap."""
+    adds: bool = False
+    """Whether its fine relief is added to the mesh's. Replacing that would flatten the steps of hems."""
 
     def weights(self, points: np.ndarray) -> np.ndarray:
         """(N,) from 1 in the middle to 0 at the edges, and outside."""
@@ -51,7 +52,7 @@ def tiles(points: np.ndarray, side: float) -> list[Window]:
     for y in centres(points[:, 1]):
         row = points[np.abs(points[:, 1] - y) < side * (1 - _OVERLAP) / 2, 0]
         for x in centres(row):
-            windows += [Window(np.array([x, y]), side)] * bool((np.abs(row - x) < side / 2).any())
+            windows += [Window(np.array([x, y]), side, adds=True)] * bool((np.abs(row - x) < side / 2).any())
     return windows
 
 
@@ -59,10 +60,10 @@ def tiles(points: np.ndarray, side: float) -> list[Window]:
 class CloseUps:
     windows: list[Window]
     normals: np.ndarray
-    """(windows, 3, H, W) in the camera's axes; zero off the person."""
+    """(windows, 3, H, W) in the camera's axes, or changes to them; zero off the person."""
 
-    def at(self, points: np.ndarray) -> np.ndarray:
-        """(N, 3) normals under frustum points. They are shorter where the windows disagree or end."""
+    def at(self, points: np.ndarray, own: np.ndarray) -> np.ndarray:
+        """(N, 3) new normals for frustum points that have their `own`. They are shorter where less is known."""
         sums, total = np.zeros((len(points), 3)), np.zeros(len(points))
         for window, normals in zip(self.windows, self.normals, strict=True):
             weights = window.weights(points)
@@ -70,15 +71,15 @@ class CloseUps:
             pixels = frustum.to_pixels((points[inside, :2] - window.centre) * (2 / window.side), SHAPE)
             values = [ndimage.map_coordinates(n, pixels.T[::-1], order=1, mode="nearest") for n in normals]
             weights = window.say * weights[inside] ** 2
-            sums[inside] += np.column_stack(values) * weights[:, None]
+            sums[inside] += (np.column_stack(values) + window.adds * own[inside]) * weights[:, None]
             total[inside] += weights
-        return sums / total.clip(0.01)[:, None]
+        return sums / np.maximum(total.clip(0.01), np.linalg.norm(sums, axis=1))[:, None]
 
 
-def _deepened(normals: Tensor, mask: Tensor) -> Tensor:
-    """A network that is unsure where a fold lies answers with a shallower one."""
-    extra = _GAIN * (normals - maps.spread(normals, mask, 4))
-    return F.normalize(normals + extra / (1 + extra.square().sum(1, keepdim=True) / _MOST**2).sqrt(), dim=1)
+def _fine(normals: Tensor, mask: Tensor, gain: float) -> Tensor:
+    """Relief to add. A network that is unsure where a fold lies answers with a shallower one."""
+    extra = gain * (normals - maps.spread(normals, mask, 4))
+    return extra / (1 + extra.square().sum(1, keepdim=True) / _MOST**2).sqrt()
 
 
 @torch.inference_mode()
@@ -98,7 +99,9 @@ def look_closely(
         inside = torch.tensor(crop.take_mask(mask), device=device)[None, None].float()
         person = cut_out(torch.tensor(crop.take(picture), device=device).permute(2, 0, 1)[None] / 255, inside)
         sure = (2 * maps.box(inside, 7) - 0.8).clamp(0, 1) * inside  # masks are rough
-        normals = (_deepened(network(person, inside, backbone(person)), inside) * sure)[0].cpu().numpy()
+        found = network(person, inside, backbone(person))
+        found = _fine(found, inside, _CLOTH_GAIN) if window.adds else found + _fine(found, inside, _GAIN)
+        normals = (found * sure)[0].cpu().numpy()
         # The network takes the window's middle for the camera's axis.
         turn = Rotation.align_vectors([*window.centre * perspective, 1], [0, 0, 1])[0].as_matrix()
         answers.append(np.tensordot(turn.astype(np.float32), normals, 1))

@@ -118,4 +118,5 @@ class Detail:
             _, below, shares = self.face.near(points)
             known = np.maximum(known, shares * (0.5 + 0.5 * ramp(below, 5, 28)))  # less so round the eyes
         reaches = _REACH * (_MODELLED_REACH / _REACH) ** known * self.metre
-        return carve(points, faces, close_ups.at(points), reaches, self.perspective, cell, self.metre), faces
+        wanted = close_ups.at(points, vertex_normals(frustum.from_frustum(points, self.perspective), faces))
+        return carve(points, faces, wanted, reaches, self.perspective, cell, self.metre), faces
