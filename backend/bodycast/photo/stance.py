@@ -46,12 +46,14 @@ def _straightened(body: PosedBody) -> PosedBody:
 
 
 def straighten(estimate: Estimate, body: PosedBody) -> Estimate:
-    """With less of the slight bend at the hips and knees of the body that was fitted to it."""
+    """With less of the slight lean, and bend at the hips and knees, of the body that was fitted to it."""
     points, faces = frustum.to_frustum(body.vertices, estimate.scene.perspective), body.body.faces
     straight, joints = _straightened(body), body.bones[1]
     neck, drift = joints[JOINT["neck"], 1], (straight.bones[1] - joints)[_ANKLES, 2].mean()
     down = (body.vertices[:, 1] - neck) / max(joints[_ANKLES, 1].mean() - neck, 0.5 * body.height)
     moves = (straight.vertices - body.vertices)[:, 2] - drift * down  # the neck and the ankles stay
+    # A lean is the fault of the depth or of the camera's tilt, so each gives way in part.
+    moves += (1 - _STRENGTH) * _lean(estimate.scene.up, body) * body.vertices[:, 1]
     shape = estimate.mask.shape[2] // _STRIDE, estimate.mask.shape[3] // _STRIDE
     covered = cover(frustum.to_pixels(points, shape)[faces], shape)
     covered = covered.nearest(covered.blend(points[faces, 2]))
@@ -62,8 +64,8 @@ def straighten(estimate: Estimate, body: PosedBody) -> Estimate:
     return replace(estimate, depths=estimate.depths + shift)
 
 
-def balanced(up: np.ndarray, body: PosedBody) -> np.ndarray:
-    """`up`, tipped to or from the camera to bring the weight of somebody who stands over their feet."""
+def _lean(up: np.ndarray, body: PosedBody) -> float:
+    """Radians away from the camera, by which somebody who stands has their weight off their feet."""
     axes = levelling(up)
     joints, standing = body.bones[1] @ axes.T, _standing(body)
     a, b, c = (body.vertices @ axes.T)[body.body.faces.T]
@@ -72,4 +74,9 @@ def balanced(up: np.ndarray, body: PosedBody) -> np.ndarray:
     borne = (standing + 1e-6) * np.exp((feet[:, 2].min() - feet[:, 2]) / (0.15 * body.scale))
     _, ahead, above = weight - np.average(feet, 0, borne)
     lean = np.arctan2(ahead, above)
-    return to_matrices(-lean * standing.max() * np.interp(abs(lean), _LEANS, [_STRENGTH, 0]) * axes[0]) @ up
+    return float(lean * standing.max() * np.interp(abs(lean), _LEANS, [1, 0]))
+
+
+def balanced(up: np.ndarray, body: PosedBody) -> np.ndarray:
+    """`up`, tipped to or from the camera to bring the weight of somebody who stands over their feet."""
+    return to_matrices(-_STRENGTH * _lean(up, body) * levelling(up)[0]) @ up
