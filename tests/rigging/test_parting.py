@@ -57,6 +57,16 @@ def test_a_loose_forearm_is_joined_to_its_own_arm_and_a_thread_is_cut(dolls):
     assert below[wrist[0] - elbow[0] + 5, *wrist[1:]] != below[hip[0] - elbow[0] + 5, *hip[1:]]
 
 
+def test_legs_that_pass_through_each_other_both_stay_whole(dolls):
+    body = dolls.body(left_hip=(0.02, 0, -0.24), right_hip=(0, 0, 0.24))
+    parted = part_limbs(dolls.solid(body), body, 0)
+    knees, ankles = body.bones[1][[JOINT["left_knee"], JOINT["left_ankle"]], 1]
+    top, bottom = (cell_of(parted, np.array([0, y, 0]))[0] for y in (knees, ankles))
+    legs, count = ndimage.label(parted.distances[top:bottom] < 0, np.ones((3, 3, 3)))
+    assert count == 2
+    assert min((legs == leg).sum((1, 2)).min() for leg in (1, 2)) * parted.cell**2 > 0.002
+
+
 def test_an_arm_that_was_fitted_through_the_chest_is_not_carved_out_of_it(dolls):
     solid = dolls.solid(dolls.body())
     wrong = dolls.body(left_collar=(0, 0, -0.3), left_shoulder=(0, -0.1, -1.8), left_elbow=(0, 0, 0.4))

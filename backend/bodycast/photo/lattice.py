@@ -7,8 +7,11 @@ import numpy as np
 from scipy import ndimage, special
 
 from bodycast.photo import frustum
+from bodycast.photo.surface import bridge
 from bodycast.photo.volume import Volume
 
+CRUMB = 4e-5
+"""Cubic metres."""
 _GAP = 1.0
 """Fine cells to each side of a cut. With fewer, marching cubes joins the sides across a diagonal."""
 _BLUR = 0.9
@@ -68,6 +71,12 @@ class Lattice:
         slopes /= np.linalg.norm(slopes, axis=1, keepdims=True).clip(1e-6)
         return self.to_points(near - slopes * grid[*near.T][:, None]), slopes[:, [1, 0, 2]]
 
+    def add_rod(self, start: np.ndarray, end: np.ndarray, radius: float) -> None:
+        """Between two places in the lattice. This changes the volume, which only a new lattice will see."""
+        ends = (np.array([start, end]) - 1) * self.stride
+        if ends.min() > 0 and (ends < self.volume.distances.shape).all():
+            bridge(self.volume.distances, ends[0], ends[1], radius * self.stride / self.step)
+
     def cut(self, sides: np.ndarray, spared: np.ndarray, rounding: np.ndarray) -> None:
         """Open a gap in the volume.
 
@@ -84,9 +93,8 @@ class Lattice:
         low, high = (border.min(0) - 4).clip(0), np.minimum(border.max(0) + 6, self.distances.shape)
         box, boxed = tuple(map(slice, low, high)), ((self.cells >= low) & (self.cells < high)).all(1)
         fields = np.zeros((4, *(high - low)), np.float32)
-        fields[:, *(self.cells[boxed] - low).T] = np.stack([sides, spared, rounding, np.ones(len(sides))])[
-            :, boxed
-        ]
+        values = np.stack([sides, spared, rounding, np.ones(len(sides))])
+        fields[:, *(self.cells[boxed] - low).T] = values[:, boxed]
         fields = ndimage.gaussian_filter(fields * self.solidity[box], _BLUR, axes=(1, 2, 3), truncate=2.5)
         lead, closing, rounding = fields[:3] / fields[3].clip(1e-9)
         # Blurring a step gives the error function of the distance from it.
@@ -107,6 +115,16 @@ class Lattice:
         bevel = (radius - np.abs(solid - gap)).clip(0) ** 2 / (4 * radius)
         bevel *= (1 + np.minimum(solid, gap) / radius).clip(0, 1)
         self.volume.distances.put(fine, np.maximum(solid, gap) + bevel)
+        self._sweep(low, high)
+
+    def _sweep(self, low: np.ndarray, high: np.ndarray) -> None:
+        """Drops the crumbs of a cut from a box. Joining them on again could close the gap."""
+        box = self.volume.distances[*map(slice, (low - 1).clip(0) * self.stride, (high - 1) * self.stride)]
+        pieces = ndimage.label(box < 0)[0]
+        crumbs = np.bincount(pieces.ravel()) * (self.step / self.stride) ** 3 < CRUMB
+        for axis in range(3):
+            crumbs[pieces.take([0, -1], axis)] = False
+        box[crumbs[pieces]] *= -1
 
 
 def _trilinear(stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

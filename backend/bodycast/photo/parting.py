@@ -14,9 +14,10 @@ from scipy.spatial.distance import cdist
 from bodycast.body.kinematics import PARENTS
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
-from bodycast.photo.lattice import Lattice
+from bodycast.photo.lattice import CRUMB, Lattice
 from bodycast.photo.surface import bridge
 from bodycast.photo.volume import Volume
+from bodycast.rigging.crossings import crossings
 from bodycast.rigging.figure import NEXT, fit_figure, standard
 from bodycast.rigging.hem import along_legs, find_hem
 from bodycast.rigging.parts import ARMS, BEYOND, LEGS, ROOTS, TRUNK, joints_named
@@ -33,8 +34,6 @@ _FOLDED = 0.2
 """The cosine of the angle between a limb's halves from which they may touch."""
 _ROUNDING = (0.12, 0.2), (0.006, 0.022)
 """Two distances from the knuckles, and how far a gap's edges are rounded there: fingers are thin."""
-_CRUMB = 4e-5
-"""Cubic metres."""
 _ROD, _LONGEST_ROD = 0.022, 0.3
 
 
@@ -51,13 +50,21 @@ def part_limbs(
     volume = replace(volume, distances=volume.distances.copy())
     lattice = Lattice(volume, perspective, scale, max(round(_STEP / cell), 1))
     figure = fit_figure(body, *lattice.surface())
-    places, parts = seeds(figure, [scale * frustum.from_frustum(joints, perspective) for joints in hands])
-    shares = territories(lattice.solidity, lattice.to_cells(places), parts)
     hem = find_hem(figure.joints, lattice.is_inside)
+    crossed = list(crossings(figure))
+    for behind, _ in crossed:
+        cells = lattice.to_cells(behind.centres)
+        for start, end, radius in zip(cells, cells[1:], behind.radii, strict=False):
+            lattice.add_rod(start, end, radius)
+
+    lattice = replace(lattice)  # to see what was added
+    hands = [scale * frustum.from_frustum(joints, perspective) for joints in hands]
+    places, parts = seeds(figure, [balls for pair in crossed for balls in pair], hands)
+    shares = territories(lattice.solidity, lattice.to_cells(places), parts)
     for limb in BEYOND[[*ARMS, *LEGS]]:
         _join_pieces(lattice, shares, limb)
 
-    lattice = replace(lattice)  # to see the rods
+    lattice = replace(lattice)
     points, shares = lattice.to_points(lattice.cells), shares[*lattice.cells.T]
     rounding = np.interp(cdist(points, figure.joints[joints_named("hand")]).min(1), *_ROUNDING)
     for ours, theirs, spared in _cuts(figure.joints, points, hem):
@@ -79,15 +86,14 @@ def _join_pieces(lattice: Lattice, shares: np.ndarray, limb: np.ndarray) -> None
     sizes = np.bincount(pieces) * lattice.step**3
     largest, *others = np.argsort(-sizes)
     joined = cells[pieces == largest]
-    for piece in (cells[pieces == other] for other in others if sizes[other] > _CRUMB):
+    for piece in (cells[pieces == other] for other in others if sizes[other] > CRUMB):
         gaps, nearest = KDTree(joined).query(piece)
         if gaps.min() * lattice.step < _LONGEST_ROD:
-            facing, radius = gaps < gaps.min() + 2, _ROD / lattice.step
-            ends = np.array([piece[facing].mean(0), joined[nearest[facing]].mean(0)])
-            start, end = (ends - 1) * lattice.stride
-            bridge(lattice.volume.distances, start, end, radius * lattice.stride)
+            facing = gaps < gaps.min() + 2
+            start, end = piece[facing].mean(0), joined[nearest[facing]].mean(0)
+            lattice.add_rod(start, end, _ROD)
             around, own = np.ones_like(lattice.distances), shares[*piece[gaps.argmin()]] * limb
-            bridge(around, ends[0], ends[1], radius + 1)
+            bridge(around, start, end, _ROD / lattice.step + 1)
             shares[around < 0] = own / own.sum()
             joined = np.vstack([joined, piece])
 
