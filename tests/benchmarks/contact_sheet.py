@@ -9,14 +9,14 @@ import bodycast
 from bodycast.formats.pictures import read_photo
 from bodycast.preview import sheet
 
-CELL, COLUMNS = (800, 320), 3
+CELL, COLUMNS = (1000, 360), 2
 
 
 def main(output, *photos):
     page = Image.new("RGB", (CELL[0] * COLUMNS, CELL[1] * -(-len(photos) // COLUMNS)), "white")
     solids = 0
     for number, photo in enumerate(photos):
-        mesh = bodycast.reconstruct(photo)
+        mesh = bodycast.reconstruct(photo, rig=True)
         welded = trimesh.Trimesh(mesh.vertices, mesh.faces)
         is_solid = welded.is_volume and welded.body_count == 1
         solids += is_solid

@@ -1,4 +1,4 @@
-"""Times photo to mesh at the default grid, masking included: `reconstruct.py [PHOTO...]`.
+"""Times photo to textured mesh at the default grid, masking included: `reconstruct.py [PHOTO...]`.
 
 Exits with 1 if a warm run is over the target. Linux and macOS only.
 """

@@ -16,6 +16,7 @@ from bodycast.detect.blazepose import load_blazepose
 from bodycast.downloads import blazepose_folder
 from bodycast.motion.weights import load_learned
 from bodycast.photo import frustum
+from bodycast.photo.behind import without_ghosts
 from bodycast.photo.bodyfit import BodyFitter
 from bodycast.photo.bodyfit.marks import Marks
 from bodycast.photo.completion import Completion, body_distances
@@ -30,6 +31,7 @@ from bodycast.photo.scene import Scene
 from bodycast.photo.stance import balanced, straighten
 from bodycast.photo.study import Study
 from bodycast.photo.volume import Volume
+from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import silent
 from bodycast.raster import cover, signed_areas
 
@@ -169,6 +171,18 @@ def test_a_back_photo_is_matched_although_an_arm_has_moved(fitter):
     )
     columns, rows = here.round().astype(int).T
     assert np.abs(match(front, back)[rows, columns] - there).max() < 4
+
+
+def test_only_the_trunk_behind_an_arm_is_asked_again(fitter):
+    networks = load_networks(SHIPPED)
+    study = study_of(person(fitter, left_shoulder=(0, -0.9, -1.1), left_elbow=(0, -1.5, 0)), 0)
+    wrist, chest, knee = study.body.bones[1][[JOINT[name] for name in ("left_wrist", "spine3", "left_knee")]]
+    points = torch.tensor(np.array([[*wrist[:2], chest[2] - 0.09], wrist, knee]), dtype=torch.float32)
+    with torch.no_grad():
+        field = without_ghosts(lambda places: lambda ray, z: 0 * z + 7, networks, study)
+        behind, *others = field(points[:, :2])(torch.arange(3), points[:, 2]).tolist()
+    assert abs(behind) < 0.05
+    assert others == [7, 7]
 
 
 def test_an_untrained_hint_changes_nothing(fitter):

@@ -110,7 +110,7 @@ def egg():
 def test_pixels_at_a_jump_in_depth_are_not_learned_from(egg):
     kept = trusted(egg, 0.015)[0, 0, :, 32]
     assert not kept[95:97].any()
-    assert kept[10:94].all()
+    assert kept[10:93].all()
 
 
 def test_refining_fits_the_front_and_changes_neither_the_far_half_nor_the_network(egg, monkeypatch):

@@ -70,7 +70,7 @@ def _rebuild(args: argparse.Namespace) -> Commands:
         "generate": "--preset gpu --seed 1 --count 27000",
         "photo": "--preset gpu --steps 2400",
         "hint": "--steps 1600 --batch 3 --learning-rate 6e-4",
-        "adapt": "--steps 200 --batch 1",
+        "adapt": "--steps 300 --batch 1 --learning-rate 1e-4",
     }
     return [
         ["body", "-o", str(args.output)],

@@ -29,3 +29,20 @@ def decoded(network: DistanceNet, features: Tensor, surfaces: Tensor, advice: Ad
 def field_of(network: DistanceNet, estimate: Estimate) -> Field:
     encoded = network.encode(estimate.depths, estimate.normals, estimate.mask, estimate.advice)
     return decoded(network, *encoded, estimate.advice)
+
+
+def blended(plain: Field, other: Field, guide: Tensor, share: Callable[[Tensor, Tensor], Tensor]) -> Field:
+    """`other` by a `share`, which reads the (N, C) values of the `guide` maps and (N,) depths."""
+
+    def field(places: Tensor) -> Rays:
+        first, second, known = plain(places), other(places), maps.sample(guide, places[None])[0]
+
+        def rays(ray: Tensor, z: Tensor) -> Tensor:
+            distance, weight = first(ray, z), share(known[ray], z)
+            near = weight > 0
+            distance[near] = distance[near].lerp(second(ray[near], z[near]), weight[near])
+            return distance
+
+        return rays
+
+    return field

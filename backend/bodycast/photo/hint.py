@@ -21,13 +21,15 @@ _SHARE, _FARTHEST = 0.3, 0.045
 _CHANNELS, _CUES, _WIDTH = 22, 18, 32
 
 
-def hint_maps(body: PosedBody, perspective: float, shape: tuple[int, ...]) -> np.ndarray:
+def hint_maps(
+    body: PosedBody, perspective: float, shape: tuple[int, ...], faces: np.ndarray | None = None
+) -> np.ndarray:
     """(8, H / STRIDE, W / STRIDE) for a crop of (H, W), zero beside the body.
 
     They are its mask; the depths at which the view enters and leaves the nearest part, and the farthest;
-    and whether the nearest is an arm, a leg or the head.
+    and whether the nearest is an arm, a leg or the head. `faces` draws only some of the body.
     """
-    small, faces = (shape[0] // STRIDE, shape[1] // STRIDE), body.body.faces
+    small, faces = (shape[0] // STRIDE, shape[1] // STRIDE), body.body.faces if faces is None else faces
     points = frustum.to_frustum(body.vertices, perspective)
     corners = frustum.to_pixels(points, small)[faces]
     covered = cover(corners, small)

@@ -16,6 +16,7 @@ from bodycast.mesh import Mesh
 from bodycast.motion.weights import NAME, load_learned
 from bodycast.photo import placement
 from bodycast.photo.backbone import Backbone
+from bodycast.photo.behind import without_ghosts
 from bodycast.photo.bodyfit import BodyFitter
 from bodycast.photo.completion import Completion
 from bodycast.photo.crop import Crop
@@ -156,6 +157,7 @@ class Pipeline:
                 if refine
                 else field_of(network, found)
             )
+            field = without_ghosts(field, self.networks, study)
         progress("Building the solid", begun)
         volume = signed_distances(field, found, resolution, Completion.of(study))
         volume = add_hidden_limbs(volume, study)

@@ -8,7 +8,7 @@ from torch import Tensor
 from bodycast.photo import maps
 from bodycast.photo.agreement import Seen, agreement_losses, trusted
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.field import Field, Rays, decoded
+from bodycast.photo.field import Field, blended, decoded
 from bodycast.photo.networks import DistanceNet
 from bodycast.progress import Progress, silent
 
@@ -45,20 +45,9 @@ def _near_the_front(inner: Field, outer: Field, estimate: Estimate, reach: float
     """`inner` round the visible surface, fading into `outer`, which alone shapes the body's farther half."""
     guide = torch.cat([maps.extend(estimate.depths, estimate.mask), trusted(estimate, reach)], 1)
 
-    def field(places: Tensor) -> Rays:
-        tuned, plain = inner(places), outer(places)
-        front, back, cover = maps.sample(guide, places[None])[0].T
+    def share(known: Tensor, z: Tensor) -> Tensor:
+        front, back, cover = known.T
         behind = ((back - front) / 2).clamp(1e-6, 2 * reach)
+        return cover * (2 - 2 * torch.maximum((z - front) / behind, (front - z) / (2 * reach))).clamp(0, 1)
 
-        def rays(ray: Tensor, z: Tensor) -> Tensor:
-            offset = z - front[ray]
-            share = cover[ray] * (2 - 2 * torch.maximum(offset / behind[ray], -offset / (2 * reach))).clamp(
-                0, 1
-            )
-            distance, near = plain(ray, z), share > 0
-            distance[near] = distance[near].lerp(tuned(ray[near], z[near]), share[near])
-            return distance
-
-        return rays
-
-    return field
+    return blended(outer, inner, guide, share)
