@@ -16,7 +16,7 @@ from .installer.record import Record, size_text
 from .job import Arrays, Job
 from .operators import BODYCAST_OT_cancel, BODYCAST_OT_copy_log, Finish, JobOperator, Outcome, advance, redraw
 from .preferences import Fields, backend_ready, home, preferences
-from .settings import PATH_FLAGS, absolute
+from .settings import PATH_FLAGS, BodycastOptions, absolute
 from .status import Message, status
 
 _POLL_SECONDS = 0.2
@@ -107,6 +107,17 @@ class BODYCAST_OT_save_backend(_FolderBrowser, _InstallerOperator):
 
 class BodycastPreferences(Fields, bpy.types.AddonPreferences):
     bl_idname = __package__
+
+    @classmethod
+    def register(cls) -> None:
+        """Lets a script on the bpy module exit, where 4.2 would crash and 4.5 hang.
+
+        Our modules must let go of `bpy`, and Python empties only those that are still alive at its exit.
+        Blender holds `BodycastOptions` to the end.
+        """
+        BodycastOptions.modules = [
+            each for name, each in sys.modules.items() if name.startswith(str(__package__))
+        ]
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout

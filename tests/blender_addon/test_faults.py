@@ -194,6 +194,11 @@ def test_another_blender_that_dies_takes_only_its_own_backend_along(bpy, addon):
     assert job.poll(wait=True)
 
 
+def test_a_script_exits_cleanly_with_the_addon_still_enabled(addon):
+    script = f"import bpy; bpy.ops.preferences.addon_enable(module='{addon.__name__}')"
+    assert subprocess.run([sys.executable, "-c", script], timeout=120).returncode == 0
+
+
 @pytest.mark.parametrize("interruption", ["cancel", "load a file", "disable"])
 def test_an_interrupted_job_leaves_nothing(bpy, addon, running_job, interruption):
     assert not bpy.ops.bodycast.reconstruct.poll()
