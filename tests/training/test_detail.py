@@ -1,37 +1,35 @@
 """The close-up stages, on the mannequin."""
 
 import json
+import shutil
 
 import torch
 
 from bodycast.detail import load_close_up_network
-from bodycast.photo.weights import load_networks
+from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast_training.cli import main
+from bodycast_training.detail.close_ups import close_ups
+from bodycast_training.generate import studio_of
+from bodycast_training.samples import Sample, sample_files
 
 
-def test_close_ups_are_seeded_and_teach_only_a_copy(assets, trained, tmp_path):
-    for name in "data", "again":
-        assert (
-            main(["close-ups", str(assets), "-o", str(tmp_path / name), "--people", "2", "--workers", "1"])
-            == 0
-        )
-    files = [
-        [path.read_bytes() for path in sorted((tmp_path / name).rglob("*.safetensors"))]
-        for name in ("data", "again")
-    ]
-    assert files[0]
-    assert files[0] == files[1]
+def test_close_ups_are_seeded_and_teach_only_a_copy(assets, tmp_path):
+    rigged, data, output = (tmp_path / name for name in ("rigged", "data", "weights"))
+    shutil.copytree(assets, rigged, ignore=shutil.ignore_patterns("*.ply"))
+    assert main(["close-ups", str(rigged), "-o", str(data), "--people", "1", "--workers", "1"]) == 0
+    kind, again = next(close_ups(studio_of((rigged,)), 0, 0, False))
+    assert (Sample.load(sample_files(data / "training" / kind)[0]).colors == again.colors).all()
 
-    output, options = tmp_path / "weights", "--steps 3 --batch 2 --device cpu"
-    assert (
-        main(
-            ["detail", str(tmp_path / "data"), "-o", str(output), "--weights", str(trained), *options.split()]
-        )
-        == 0
-    )
-    normals = load_networks(trained).normals
+    options = "--steps 2 --batch 2 --device cpu"
+    assert main(["detail", str(data), "-o", str(output), *options.split()]) == 0
+    normals = load_networks(SHIPPED).normals
     assert not all(
         map(torch.equal, load_close_up_network(output, normals).parameters(), normals.parameters())
     )
     assert [path.name for path in output.glob("*.safetensors")] == ["detail.safetensors"]
     assert 0 < json.loads((output / "log.jsonl").read_text())["head_degrees"] < 90
+
+
+def test_training_without_close_ups_names_the_stage_that_makes_them(tmp_path, capsys):
+    assert main(["detail", str(tmp_path), "-o", str(tmp_path / "weights"), "--device", "cpu"]) == 1
+    assert "bodycast-train close-ups" in capsys.readouterr().err

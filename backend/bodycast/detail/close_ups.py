@@ -63,7 +63,7 @@ class CloseUps:
     """(windows, 3, H, W) in the camera's axes, or changes to them; zero off the person."""
 
     def at(self, points: np.ndarray, own: np.ndarray) -> np.ndarray:
-        """(N, 3) new normals for frustum points that have their `own`. They are shorter where less is known."""
+        """(N, 3) new normals for frustum points that have their `own`; shorter where less is known."""
         sums, total = np.zeros((len(points), 3)), np.zeros(len(points))
         for window, normals in zip(self.windows, self.normals, strict=True):
             weights = window.weights(points)

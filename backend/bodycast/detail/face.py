@@ -7,7 +7,7 @@ from scipy import ndimage
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
 
-from bodycast.detail.grids import block, fronts, lattice, ramp
+from bodycast.detail.grids import block, fronts, lattice, ramp, resized
 from bodycast.detail.landmarks import CHIN, EYE_CORNERS, FOREHEAD
 from bodycast.photo.volume import Volume
 
@@ -17,6 +17,8 @@ _TRUST = 0.85
 """The landmarks overstate a nose a little, and the solid understates it."""
 _FOLLOW = 0.7
 """How far the face takes on the solid's slope. With its own, it can sit askew on the head."""
+_FADE = 55, 35
+"""How far before and behind the face its share begins, and is whole."""
 _STEP = 1.6
 _ACROSS, _DOWN = np.arange(-80, 80, _STEP), np.arange(-40, 140, _STEP)
 
@@ -61,7 +63,7 @@ class Face:
         x, y, z = ((points - self.origin) @ np.linalg.inv(self.axes)).T
         cells = [(y - _DOWN[0]) / _STEP, (x - _ACROSS[0]) / _STEP]
         depths, shares = (ndimage.map_coordinates(m, cells, order=1) for m in (self.depths, self.shares))
-        return depths - z, y, shares * ramp(np.abs(depths - z), 60, 35)
+        return depths - z, y, shares * ramp(np.abs(depths - z), *_FADE)
 
 
 def settle_face(volume: Volume, face: Face) -> Face | None:
@@ -88,11 +90,15 @@ def settle_face(volume: Volume, face: Face) -> Face | None:
 
 def write_face(volume: Volume, face: Face) -> None:
     """Changes `volume`."""
-    points, reach = face.points[face.shares > 0], 30 * face.millimetre
+    points, reach = face.points[face.shares > 0], _FADE[0] * face.millimetre
     part = block(volume, points.min(0) - reach, points.max(0) + reach)
-    before, _, shares = (v.reshape(part.distances.shape) for v in face.near(lattice(part).reshape(-1, 3)))
+    points = lattice(part, _STEP * face.millimetre)
+    found = face.near(points.reshape(-1, 3))
+    before, shares = (
+        resized(values.reshape(points.shape[:3]), part.distances.shape) for values in found[::2]
+    )
     change = 0.8 * before * face.millimetre / volume.cell - part.distances
     # Nothing is added near the head's outline, which must stay the photo's.
     inland = ndimage.gaussian_filter(ndimage.distance_transform_edt(part.distances.min(2) < 0), 1)
-    growth = ramp(inland * volume.cell / face.millimetre, 1, 12)[..., None]
+    growth = ramp(inland * volume.cell / face.millimetre, 1, 12)[..., None].astype(np.float32)
     part.distances[...] += shares * np.where(change < 0, growth * change, change)

@@ -38,10 +38,12 @@ def block(volume: Volume, low: np.ndarray, high: np.ndarray) -> Volume:
     return Volume(grid, volume.origin + first * volume.cell, volume.cell)
 
 
-def lattice(volume: Volume, shape: tuple[int, ...] | None = None) -> np.ndarray:
-    """(*shape, 3) points from corner to corner; by default those of the grid."""
-    sizes = volume.distances.shape
-    axes = [np.linspace(0, n - 1, m, dtype=np.float32) for n, m in zip(sizes, shape or sizes, strict=True)]
+def lattice(volume: Volume, step: float = 0) -> np.ndarray:
+    """(rows, columns, depths, 3) points from corner to corner: the grid's, or fewer if `step` is longer."""
+    thinning = volume.cell / max(step, volume.cell)
+    axes = [
+        np.linspace(0, n - 1, round((n - 1) * thinning) + 1, dtype=np.float32) for n in volume.distances.shape
+    ]
     y, x, z = np.meshgrid(*axes, indexing="ij")
     return np.stack([x, y, z], -1) * np.float32(volume.cell) + volume.origin.astype(np.float32)
 

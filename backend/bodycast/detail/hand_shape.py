@@ -54,16 +54,15 @@ class Hand:
         mm, joints = self.millimetre, self.joints
         knuckles, thumb = joints[KNUCKLES], joints[1:5]
         heels = joints[WRIST] + 0.36 * (knuckles - knuckles.mean(0)) - 12 * mm * self.axis
-        palm = _rod(points, joints[WRIST], thumb[0], (16 * mm, _THUMB[0] * mm))
+        hand = _rod(points, joints[WRIST], thumb[0], (16 * mm, _THUMB[0] * mm))
         for heel, knuckle in zip(heels, knuckles, strict=True):
-            palm = _melt(palm, _rod(points, heel, knuckle, (15.5 * mm, 11.5 * mm)), 6 * mm)
-        palm = _melt(palm, _rod(points, thumb[0], thumb[1], (_THUMB[0] * mm, _THUMB[1] * mm)), 8 * mm)
-        palm = _melt(palm, _rod(points, thumb[1], (knuckles[0] + heels[0]) / 2, (10 * mm, 10 * mm)), 8 * mm)
+            hand = _melt(hand, _rod(points, heel, knuckle, (15.5 * mm, 11.5 * mm)), 6 * mm)
+        hand = _melt(hand, _rod(points, thumb[0], thumb[1], (_THUMB[0] * mm, _THUMB[1] * mm)), 8 * mm)
+        hand = _melt(hand, _rod(points, thumb[1], (knuckles[0] + heels[0]) / 2, (10 * mm, 10 * mm)), 8 * mm)
         digits = [(thumb[1:], _THUMB[1:])]
         digits += [(joints[k : k + 4], _FINGER * girth) for k, girth in zip(KNUCKLES, _GIRTHS, strict=True)]
-        rods = [
-            _rod(points, chain[n], chain[n + 1], (radii[n] * mm, radii[n + 1] * mm))
-            for chain, radii in digits
-            for n in range(len(chain) - 1)
-        ]
-        return _melt(palm, np.minimum.reduce(rods), 4 * mm)
+        for chain, radii in digits:
+            links = range(len(chain) - 1)
+            rods = [_rod(points, chain[n], chain[n + 1], (radii[n] * mm, radii[n + 1] * mm)) for n in links]
+            hand = _melt(hand, np.minimum.reduce(rods), 3.5 * mm)
+        return hand

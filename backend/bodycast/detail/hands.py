@@ -40,8 +40,9 @@ def write_hand(volume: Volume, hand: Hand) -> None:
     old = part.distances * cell
 
     # What lay behind and beside the mitten is continued through it, on a coarse grid.
-    shape = tuple(int(n * cell / (7 * mm)) + 1 for n in old.shape)
-    points, rough = lattice(part, shape), resized(old, shape).clip(-25 * mm, 14 * mm)
+    points = lattice(part, 7 * mm)
+    shape = points.shape[:3]
+    rough = resized(old, shape).clip(-25 * mm, 14 * mm)
     new = hand.distances(points.reshape(-1, 3)).reshape(shape)
     beside = ndimage.gaussian_filter(new.min(2, keepdims=True), 0.5)
     along = (points - hand.joints[WRIST]) @ hand.axis
@@ -51,9 +52,11 @@ def write_hand(volume: Volume, hand: Hand) -> None:
     filled = (sums + 25e-6 * mm) / (weights + 1e-6) - 4 * mm
     rest = old + resized(doubt, old.shape) * (resized(filled, old.shape) - old).clip(0)
 
-    new = resized(new, old.shape)
+    points = lattice(part, 1.7 * mm)
+    new = resized(new, points.shape[:3])
     near = new < 8 * mm + 3 * cell
-    new[near] = hand.distances(lattice(part)[near])
+    new[near] = hand.distances(points[near])
+    new = resized(new, old.shape)
     rest = np.maximum(rest, 2 * cell - new)  # a gap, so that a rig can lift the hand from what it rests on
     share = resized(ramp(along, -12 * mm, 30 * mm), old.shape)
     part.distances[...] += share * (np.minimum(rest, new) - old) / cell

@@ -25,7 +25,9 @@ FOREHEAD, CHIN, EYE_CORNERS = 10, 152, [33, 263]
 
 Look = tuple[float, float, float, float]
 """A move ahead and aside as shares of a window's side, a zoom, and a turn in radians."""
-_STARTS: list[Look] = [(*move, 1.0, 0.0) for move in ((0, 0), (0.17, 0), (-0.17, 0), (0, 0.17), (0, -0.17))]
+_STARTS: list[Look] = [
+    (ahead, aside, 1, 0) for ahead, aside in ((0, 0), (0.17, 0), (-0.17, 0), (0, 0.17), (0, -0.17))
+]
 _CHECKS: list[Look] = [(0.0, 0.0, zoom, turn) for zoom in (0.9, 1.1) for turn in (-0.15, 0, 0.15)]
 _SCATTER = 0.05
 """Of the window's side. Looks that differ by more are guesses."""

@@ -10,12 +10,13 @@ from torch.nn import functional as F
 from torch.utils.data import Dataset
 
 from bodycast.detail.weights import save_close_up_network
+from bodycast.errors import BodycastError
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.networks import NormalNet, cut_out
 from bodycast_training import augment, losses, processes
 from bodycast_training.arguments import Schedule
-from bodycast_training.batches import Batch, pack, training_files, unpack
+from bodycast_training.batches import pack, unpack
 from bodycast_training.detail.close_ups import KINDS, SHAPE
 from bodycast_training.samples import Sample, sample_files, spaced
 from bodycast_training.task import Task, Validation
@@ -27,12 +28,13 @@ _VALIDATED = 48
 
 class _Steps(Dataset[dict[str, Tensor]]):
     def __init__(self, folder: Path, schedule: Schedule) -> None:
-        kinds = [kind for kind in KINDS if kind == "head" or sample_files(folder / kind)]
-        groups = [training_files(folder / kind, SHAPE) for kind in kinds]
-        self.files, self.schedule = [file for group in groups for file in group], schedule
-        odds = np.repeat(
-            [_ODDS[k] / len(g) for k, g in zip(kinds, groups, strict=True)], list(map(len, groups))
-        )
+        groups = {kind: sample_files(folder / kind) for kind in KINDS}
+        self.files, self.schedule = [file for group in groups.values() for file in group], schedule
+        if not self.files:
+            raise BodycastError(
+                f"{folder} holds no close-ups; `bodycast-train close-ups` needs rigged people."
+            )
+        odds = np.array([_ODDS[kind] / len(group) for kind, group in groups.items() for _ in group])
         self.odds = odds / odds.sum()
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
@@ -92,7 +94,7 @@ class CloseUps(Task):
         errors, columns = {}, []
         for kind in KINDS:
             if files := spaced(sample_files(self.data / "validation" / kind), _VALIDATED):
-                batch: Batch = unpack(pack([Sample.load(file) for file in files], 0), self.device)
+                batch = unpack(pack([Sample.load(file) for file in files], 0), self.device)
                 normals = self._normals(batch.picture, batch.mask)
                 degrees = losses.angle(normals, batch.normals).rad2deg()
                 errors[f"{kind}_degrees"] = float(maps.masked_mean(degrees, batch.mask).mean())
