@@ -1,7 +1,6 @@
 """The close-up stages, on the mannequin."""
 
 import json
-import shutil
 
 import torch
 
@@ -10,12 +9,15 @@ from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast_training.cli import main
 from bodycast_training.detail.close_ups import close_ups
 from bodycast_training.generate import studio_of
+from bodycast_training.people.library import split
 from bodycast_training.samples import Sample, sample_files
 
 
-def test_close_ups_are_seeded_and_teach_only_a_copy(assets, tmp_path):
+def test_close_ups_are_seeded_and_teach_only_a_copy(make_glb, tmp_path):
     rigged, data, output = (tmp_path / name for name in ("rigged", "data", "weights"))
-    shutil.copytree(assets, rigged, ignore=shutil.ignore_patterns("*.ply"))
+    rigged.mkdir()
+    for side in split([rigged / f"{n}.glb" for n in range(99)]):
+        side[0].write_bytes(make_glb())
     assert main(["close-ups", str(rigged), "-o", str(data), "--people", "1", "--workers", "1"]) == 0
     kind, again = next(close_ups(studio_of((rigged,)), 0, 0, False))
     assert (Sample.load(sample_files(data / "training" / kind)[0]).colors == again.colors).all()
