@@ -7,6 +7,8 @@ from bodycast_training.people.skeleton import BONE, SIDES, Skeleton, t_pose
 from bodycast_training.vectors import X, Z, frame, pick, tilt
 
 _STANCES = {"together": 2, "apart": 4, "wide": 1, "relaxed": 4, "step": 2, "crossed": 1.2, "tiptoe": 0.7}
+_LOCKS = 0.992
+"""A leg that reaches this share of its length is locked. The few millimetres would bend its knee by 14°."""
 
 
 def turn_head(pose: np.ndarray, rng: np.random.Generator) -> None:
@@ -54,7 +56,7 @@ def standing(skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
     straight = skeleton.posed_joints(t_pose())
     rest = straight[BONE["foot.L"]] - straight[BONE["thigh.L"]]
     length = float(np.linalg.norm(rest))
-    lean = rng.normal(-0.01, 0.022)
+    lean = rng.normal(-0.03, 0.022)  # at ease, the hips are a few centimetres ahead of the ankles
     reaches = {}
     for side, (out, lift, forward) in zip(order, _footing(rng, stance), strict=True):
         ankle = joints[0] + np.array([SIDES[side] * out, lift, forward + lean]) * length + rest[2] * Z
@@ -69,6 +71,8 @@ def standing(skeleton: Skeleton, rng: np.random.Generator) -> np.ndarray:
         knee_out = tilt(0, toe_out * 0.6, 0)
         ankle = reach - [0, drop, 0]
         lengths = np.linalg.norm([upper, lower], axis=1)
+        if np.linalg.norm(ankle) > _LOCKS * lengths.sum():
+            ankle *= lengths.sum() / np.linalg.norm(ankle)
         knee = middle_joint(np.zeros(3), ankle, lengths[0], lengths[1], knee_out @ Z)
         pose[thigh] = frame(knee, knee_out @ X) @ frame(upper, X).T
         pose[thigh + 1] = frame(ankle - knee, knee_out @ X) @ frame(lower, X).T
