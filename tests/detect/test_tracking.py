@@ -117,7 +117,33 @@ def test_a_cartwheel_is_followed_from_a_sideways_start_in_few_looks(actor, model
     assert (sightings.skeleton, sightings.size, sightings.count) == ("blazepose", SIZE, 12)
     assert sightings.frame.tolist() == list(range(12))
     assert all(len(actor.rows(sightings, frame, place)) for frame, place in enumerate(places))
-    assert spent[-1] - spent[0] <= 20
+    assert spent[-1] - spent[1] <= 20
+
+
+def test_slow_motion_is_interpolated_and_a_sudden_turn_keeps_its_peak(actor, model, short_search):
+    xs = 250 + np.arange(30.0)
+    xs[14:23] += 5, 15, 30, 45, 54, 45, 30, 15, 5  # The peak lies half way between two beats.
+    spent = []
+
+    def frames():
+        for x in xs:
+            yield actor.frame((x, 180, 0.4))
+            spent.append(model.looks)
+
+    sightings = tracking.track(frames(), model, uncorrected, fps=60)
+    assert sightings.frame.tolist() == list(range(30))
+    found = sightings.keypoints[:, JOINTS, 0].mean(axis=1) - xs
+    assert np.ptp(found) < 5
+    assert spent[13] - spent[5] == 2
+
+
+def test_whom_the_first_skim_misses_is_traced_back_to_the_start(actor, model, monkeypatch):
+    monkeypatch.setattr("bodycast.detect.scouting._PUT_OFF", 2)
+    monkeypatch.setattr("bodycast.detect.scouting._SKIM_GUESSES", 0)
+    places = (120, 180, 0.45), (430, 250, 0.35, 90)
+    for count, rows in (3, 1), (6, 2), (1, 2):
+        sightings = tracking.track([actor.frame(*places)] * count, model, READER)
+        assert sightings.frame.tolist() == np.repeat(range(count), rows).tolist()
 
 
 def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, short_search):

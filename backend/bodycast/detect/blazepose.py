@@ -130,17 +130,14 @@ def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tupl
     Also returns the (K,) heights of those peaks. A point without a clear peak stays where it is.
     """
     size = len(heat_logits)
-    cells = np.indices((size, size))[::-1].transpose(1, 2, 0)
-    refined, peaks = points.astype(np.float64), np.zeros(len(points))
-    for index, point in enumerate(points):
-        x, y = np.floor(point * size).astype(int)
-        if 0 <= x < size and 0 <= y < size:
-            near = np.s_[max(y - radius, 0) : y + radius + 1, max(x - radius, 0) : x + radius + 1]
-            weights = expit(heat_logits[near][..., index])
-            peaks[index] = weights.max()
-            if peaks[index] > 0.5:
-                refined[index] = np.tensordot(weights, cells[near], 2) / weights.sum() / size
-    return refined, peaks
+    middles = np.floor(points * size).astype(int)
+    cells = middles[:, None] + np.indices((2 * radius + 1,) * 2).reshape(2, -1).T - radius
+    on_map = ((cells >= 0) & (cells < size)).all(2) & ((middles >= 0) & (middles < size)).all(1)[:, None]
+    x, y = cells.clip(0, size - 1).transpose(2, 0, 1)
+    weights = expit(heat_logits[y, x, np.arange(len(points))[:, None]]).astype(np.float64) * on_map
+    peaks = weights.max(1)
+    centroids = np.einsum("kc,kcd->kd", weights, cells) / np.maximum(weights.sum(1), 0.5)[:, None] / size
+    return np.where(peaks[:, None] > 0.5, centroids, points), peaks
 
 
 @contextmanager

@@ -17,13 +17,13 @@ class Changes:
         self.size = self._whole.fitted(_MAP_SIDE)
         """Width and height of the maps."""
         self.scale = self._whole.longest / _MAP_SIDE
-        self._before = self._shrunk(picture)
+        self._before = picture.shrunk(self.size)
         self._taken = np.zeros(self.size[::-1], np.uint8)
         self._age = 0
 
     def since_last(self, picture: Pyramid, known: list[Pose]) -> np.ndarray:
         """A bool map. While little changes, the picture to compare with is kept, so slow motion adds up."""
-        small, taken = self._shrunk(picture), np.zeros_like(self._taken)
+        small, taken = picture.shrunk(self.size), np.zeros_like(self._taken)
         for pose in known:
             taken |= pose.logits(self._whole, self.size) > -2
         self._taken |= taken
@@ -36,10 +36,6 @@ class Changes:
         if moved.sum() >= SMALLEST_PATCH or self._age >= _OLDEST:
             self._before, self._taken, self._age = small, taken, 0
         return moved
-
-    def _shrunk(self, picture: Pyramid) -> np.ndarray:
-        halved = picture.halved(int(np.log2(max(self.scale, 1))))
-        return cv2.resize(halved, self.size, interpolation=cv2.INTER_AREA)
 
 
 def _despite_shake(now: np.ndarray, before: np.ndarray) -> np.ndarray:

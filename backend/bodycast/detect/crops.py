@@ -64,6 +64,11 @@ class Region:
         """Radians from this angle to that of `other`, the short way round."""
         return float((other.angle - self.angle + np.pi) % (2 * np.pi) - np.pi)
 
+    def towards(self, other: "Region") -> "Region":
+        """Half way to `other`."""
+        x, y, side = (self.x + other.x) / 2, (self.y + other.y) / 2, (self.side + other.side) / 2
+        return Region(x, y, side, self.angle + self.turn(other) / 2)
+
     def to_picture(self, size: int) -> np.ndarray:
         """(2, 3) affine map from the pixels of a `size` x `size` crop to the picture's."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
@@ -85,10 +90,19 @@ class Pyramid:
 
     def crop(self, region: Region, size: int) -> np.ndarray:
         """(size, size, 3) float32 from 0 to 1, black outside the picture."""
+        return self.warp(region, size).astype(np.float32) / 255
+
+    def warp(self, region: Region, size: int) -> np.ndarray:
+        """The same in the picture's own type and channels."""
         level = int(np.log2(max(1.3 * region.side / size, 1)))
         matrix = region.to_picture(size) / 2**level
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(self.halved(level), matrix, (size, size), flags=flags).astype(np.float32) / 255
+        return cv2.warpAffine(self.halved(level), matrix, (size, size), flags=flags)
+
+    def shrunk(self, size: tuple[int, int]) -> np.ndarray:
+        """The whole picture at this width and height."""
+        times = int(np.log2(max(max(self.width, self.height) / max(size), 1)))
+        return cv2.resize(self.halved(times), size, interpolation=cv2.INTER_AREA)
 
     def halved(self, times: int) -> np.ndarray:
         """The picture, each pixel of which lies `2**times` pixels from the next."""

@@ -14,9 +14,9 @@ _FAINTEST = 0.3
 """The certainty below which a person is lost."""
 _OFF_CENTRE, _OFF_ANGLE = 0.09, 0.3
 """How badly a region may miss, as a share of its side and in radians, before it is looked at again."""
-_RETRIES = (1, 2, 3, 5, 8, 12, 18, 26, 36, 48, 60)
-"""How many frames after losing someone we look where they were."""
-_PATCH, _NOISE, _LONGEST_REST = 256, 0.04, 15
+_RETRIES = (1, 2, 3, 5, 8, 12, 18, 24, 30)
+"""At which of their turns after losing someone we look where they were."""
+_PATCH, _NOISE, _LONGEST_REST = 256, 0.04, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +41,7 @@ class Track:
         self.pose = pose
         """The last one seen."""
         self.missed = 0
-        """Frames since then."""
+        """Turns since then."""
         self._velocity = np.zeros(3)
         self._calm = 0
         self._remember(picture)
@@ -54,6 +54,10 @@ class Track:
     def claim(self) -> tuple[bool, bool, float]:
         """Who is kept in a crowd: people in view, then those who move, then large ones."""
         return not self.missed, self._calm < _LONGEST_REST, self.pose.next_region.side
+
+    def near(self, other: "Track") -> bool:
+        ours, theirs = self.pose.next_region, other.pose.next_region
+        return bool(np.hypot(ours.x - theirs.x, ours.y - theirs.y) < 0.25 * max(ours.side, theirs.side))
 
     def rests(self, picture: Pyramid, largest: float) -> bool:
         """Whether `pose` still holds, because no edge on the person has moved in the model's crop.
@@ -73,28 +77,18 @@ class Track:
         self._velocity[:] = 0
         return True
 
-    def look(self, picture: Pyramid, model: BlazePose) -> Pose | None:
-        """The person in the next frame, for `update` once it is clear that they are nobody else."""
+    def look(self, picture: Pyramid, model: BlazePose, frames: int) -> Pose | None:
+        """The person `frames` after `pose`, for `update` once it is clear that they are nobody else."""
         if self.missed and self.missed + 1 not in _RETRIES:
             return None
         last = self.pose.whole_region
-        x, y, angle = np.array([last.x, last.y, last.angle]) + self._velocity * min(self.missed + 1, 8)
-        pose = model.pose(picture, Region(x, y, last.side, angle))
-        for _ in range(2):
-            if pose.score < 0.1 or (_centred(pose) and _seen(pose)) or pose.next_region.side < 16:
-                break
-            again = model.pose(picture, pose.whole_region)
-            if again.score * again.certainty < 0.95 * pose.score * pose.certainty:
-                break
-            pose = again
-        return pose if _seen(pose) and (not self.missed or pose.certainty > PERSON) else None
+        x, y, angle = np.array([last.x, last.y, last.angle]) + self._velocity * min(frames, 8)
+        pose = settle(picture, model, Region(x, y, last.side, angle))
+        return pose if pose and (not self.missed or pose.certainty > PERSON) else None
 
-    def update(self, picture: Pyramid, pose: Pose | None) -> None:
-        if pose is None:
-            self.missed += 1
-            return
+    def update(self, picture: Pyramid, pose: Pose, frames: int) -> None:
         old, new = self.pose.next_region, pose.next_region
-        step = np.array([new.x - old.x, new.y - old.y, old.turn(new)]) / (self.missed + 1)
+        step = np.array([new.x - old.x, new.y - old.y, old.turn(new)]) / frames
         self._velocity = 0.5 * self._velocity + 0.4 * step
         self.pose, self.missed = pose, 0
         self._remember(picture)
@@ -113,6 +107,19 @@ class Track:
 
     def _patch(self, picture: Pyramid) -> np.ndarray:
         return cv2.blur(picture.crop(self.pose.region, _PATCH), (3, 3))
+
+
+def settle(picture: Pyramid, model: BlazePose, region: Region) -> Pose | None:
+    """The person who is expected in `region`, which is moved if it frames them badly."""
+    pose = model.pose(picture, region)
+    for _ in range(2):
+        if pose.score < 0.1 or (_centred(pose) and _seen(pose)) or pose.next_region.side < 16:
+            break
+        again = model.pose(picture, pose.whole_region)
+        if again.score * again.certainty < 0.95 * pose.score * pose.certainty:
+            break
+        pose = again
+    return pose if _seen(pose) else None
 
 
 def _seen(pose: Pose) -> bool:

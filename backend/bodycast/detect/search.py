@@ -73,16 +73,22 @@ class Search:
         """The people who were not known, largest first."""
         return [person.pose for person in self.people if all(person.pose is not old for old in self._given)]
 
-    def detect(self, angle: float = 0.0, zooms: int = 3) -> None:
-        """Follow the heads that the detector sees in ever smaller windows, turned by `angle`."""
+    def detect(self, angle: float = 0.0, zooms: int = 3, lean: float = np.pi) -> None:
+        """Follow the heads that the detector sees in ever smaller windows, turned by `angle`.
+
+        Those of people who lean from that angle by more than `lean` are passed over.
+        """
         longest = self._whole.longest
         for zoom, largest in ((1, 20), (2, 1.2), (4, 0.5))[:zooms]:
             if self.matters(largest * longest):
-                self.detect_in(windows(self._picture, longest / zoom, angle), largest * longest)
+                self.detect_in(windows(self._picture, longest / zoom, angle), largest * longest, lean)
 
-    def detect_in(self, squares: list[Region], largest: float = np.inf) -> None:
+    def detect_in(self, squares: list[Region], largest: float = np.inf, lean: float = np.pi) -> None:
         detections = [
-            found for window in squares for found in self._model.detect(self._picture, window, 0.45)
+            (score, region)
+            for window in squares
+            for score, region in self._model.detect(self._picture, window, 0.45)
+            if abs(window.turn(region)) <= lean
         ]
         detections.sort(key=lambda found: -found[0])
         for region in [region for _, region in detections if region.side < largest][:12]:

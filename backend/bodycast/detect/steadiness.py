@@ -1,16 +1,16 @@
 """Whether a camera stood still, told from the background of a few frames."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from bodycast.detect.crops import Box, Pyramid
 from bodycast.detect.sightings import Sightings
-from bodycast.formats.footage import Footage
-from bodycast.formats.pictures import read_photo
 
 _LOOKS = 7
+_APART, _KEPT, _AT_EACH_END = 0.15, 48, 10
+"""Seconds between the frames that are kept, how many they are at most, and how many are never thinned out."""
 _BUTTON = 1.05
 """Seconds at either end in which a hand may be on the camera."""
 _SIDE = 640
@@ -30,36 +30,50 @@ class _Background:
     """(N, 32) their binary descriptors."""
 
 
-def moving(footage: Footage, view: Sightings) -> bool:
-    """Whether the camera panned, wavered or was bumped. False if the background is too plain to tell.
+class Glimpses:
+    """Small copies of frames from all over a clip whose length is not known until it ends."""
 
-    `view` is as it was detected, with its own times.
-    """
-    looks = [_background(rgb, view, frame) for frame, rgb in _glimpses(footage, view)]
-    pairs = {(0, later) for later in range(1, len(looks))} | {(n - 1, n) for n in range(1, len(looks))}
-    return any(_shifted(looks[a], looks[b]) for a, b in pairs)
+    def __init__(self) -> None:
+        self._kept: list[tuple[float, int, np.ndarray]] = []
+        self._count, self._last = 0, 0.0
+
+    def add(self, seconds: float | None, rgb: np.ndarray) -> None:
+        self._last = self._count / 30 if seconds is None else seconds
+        if not self._kept or self._last - self._kept[-1][0] >= _APART:
+            whole = Box(0, 0, *rgb.shape[1::-1])
+            grey = Pyramid(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)).shrunk(whole.fitted(_SIDE))
+            self._kept.append((self._last, self._count, grey))
+        if len(self._kept) > _KEPT:
+            times = np.array([time for time, _, _ in self._kept])
+            gaps = (times[2:] - times[:-2])[_AT_EACH_END - 1 : 1 - _AT_EACH_END]
+            del self._kept[_AT_EACH_END + gaps.argmin()]
+        self._count += 1
+
+    def moving(self, view: Sightings) -> bool:
+        """Whether the camera panned, wavered or was bumped. False if the background is too plain to tell.
+
+        `view` holds the people in the frames that were added.
+        """
+        looks = [_background(grey, view, frame) for _, frame, grey in self._chosen()]
+        pairs = {(0, later) for later in range(1, len(looks))} | {(n - 1, n) for n in range(1, len(looks))}
+        return any(_shifted(looks[a], looks[b]) for a, b in pairs)
+
+    def _chosen(self) -> list[tuple[float, int, np.ndarray]]:
+        if len(self._kept) < 2:
+            return []
+        first, length = self._kept[0][0], self._last - self._kept[0][0]
+        # A shorter clip was cut from a longer one, or has nothing else to judge by.
+        margin = _BUTTON if length > 2.4 else 0.1 * length
+        inner = [each for each in self._kept if first + margin <= each[0] <= self._last - margin]
+        inner = inner if len(inner) > 1 else self._kept
+        times = np.array([time for time, _, _ in inner])
+        wanted = np.linspace(times[0], times[-1], _LOOKS)
+        return [inner[index] for index in np.unique(abs(times - wanted[:, None]).argmin(1))]
 
 
-def _glimpses(footage: Footage, view: Sightings) -> Iterator[tuple[int, np.ndarray]]:
-    if view.count < 2:
-        return
-    times = np.arange(view.count) / 30 if view.times is None else view.times
-    # A shorter clip was cut from a longer one, or has nothing else to judge by.
-    length = times[-1] - times[0]
-    margin = _BUTTON if length > 2.4 else 0.1 * length
-    wanted = np.linspace(times[0] + margin, times[-1] - margin, _LOOKS)
-    if footage.video:
-        for seconds, rgb in footage.video.glimpses(wanted.tolist()):
-            yield int(abs(times - seconds).argmin()), rgb
-    else:
-        for frame in np.unique(np.searchsorted(times, wanted)).tolist():
-            yield frame, read_photo(footage.files[frame]).rgb
-
-
-def _background(rgb: np.ndarray, view: Sightings, frame: int) -> _Background:
-    scale = _SIDE / max(rgb.shape[:2])
-    size = np.maximum(np.multiply(rgb.shape[1::-1], scale).round().astype(int), 1)
-    grey = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), size.tolist(), interpolation=cv2.INTER_AREA)
+def _background(grey: np.ndarray, view: Sightings, frame: int) -> _Background:
+    assert view.size
+    scale, size = _SIDE / max(view.size), np.array(grey.shape[::-1])
     free = np.full_like(grey, 255)
     for row in np.flatnonzero((view.frame == frame) & view.confidence.any(1)):
         points = (view.keypoints[row, view.confidence[row] > 0] * scale).astype(np.int32)

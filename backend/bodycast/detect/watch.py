@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from bodycast.detect import cache
@@ -17,7 +18,7 @@ from bodycast.detect.crops import Pyramid, Region
 from bodycast.detect.excerpts import Excerpt
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
-from bodycast.detect.steadiness import moving
+from bodycast.detect.steadiness import Glimpses
 from bodycast.detect.tracking import track
 from bodycast.downloads import blazepose_folder
 from bodycast.formats.footage import Footage
@@ -56,18 +57,18 @@ def watch(
         folder = blazepose_folder(part_of(progress, 0.0, 0.02))
         times: dict[int, list[float | None]] = {camera: [] for camera in missing}
 
-        def frames(camera: int) -> Iterator[np.ndarray]:
+        def frames(camera: int, glimpses: Glimpses) -> Iterator[np.ndarray]:
             for seconds, rgb in _until(stop, excerpts[camera].frames()):
+                glimpses.add(seconds, rgb)
                 yield rgb
                 times[camera].append(seconds)
 
         def follow(camera: int) -> Sightings:
-            sightings = track(
-                frames(camera), _Stoppable(folder, stop), reader, footage[camera].path, regressor
-            )
-            if footage[camera].video:
+            own, glimpses, model = footage[camera], Glimpses(), _Stoppable(folder, stop)
+            sightings = track(frames(camera, glimpses), model, reader, own.path, regressor, own.fps)
+            if own.video:
                 sightings = replace(sightings, times=np.array(times[camera]))
-            sightings = replace(sightings, camera_moves=moving(excerpts[camera].footage, sightings))
+            sightings = replace(sightings, camera_moves=glimpses.moving(sightings))
             sightings = excerpts[camera].in_whole(sightings)
             cache.save(excerpts[camera].entry(entries[camera]), sightings)
             return sightings
@@ -106,6 +107,9 @@ def _on_threads(
 ) -> dict[int, _T]:
     """Each camera's result. The first failure, here or on a thread, sets `stop` and is raised."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Each camera has a thread already, and OpenCV's own would only spin.
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     # Threads that read pictures change the warning filters, and may restore them in the wrong order.
     with warnings.catch_warnings(), ThreadPoolExecutor(cores) as pool:
         try:
@@ -120,4 +124,6 @@ def _on_threads(
             stop.set()
             pool.shutdown(cancel_futures=True)
             raise
+        finally:
+            cv2.setNumThreads(threads)
     return {camera: future.result() for camera, future in futures.items()}

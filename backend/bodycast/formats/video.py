@@ -1,12 +1,13 @@
 """Video files, decoded one frame at a time and turned and tone-mapped as a player shows them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
@@ -52,7 +53,8 @@ class Video:
         They begin with the first frame, or with a key frame before `start` where the format can seek to one.
         """
         with opened(self.path) as (container, stream):
-            self._skip(container, start)
+            if start > 0 and container.format.name.startswith(_INDEXED):
+                container.seek(int((self.origin + start) * av.time_base))
             reformatter, seconds = VideoReformatter(), -1 / self.fps
             for number, frame in enumerate(container.decode(stream)):
                 if not number:
@@ -65,38 +67,14 @@ class Video:
                 seconds = (time or 0) - self.origin if rises else seconds + 1 / self.fps
                 yield seconds, self._shown(frame, reformatter)
 
-    def glimpses(self, times: Sequence[float]) -> Iterator[tuple[float, np.ndarray]]:
-        """A few frames from the first of some rising times to the last: key frames, if there are enough."""
-        with opened(self.path) as (container, stream):
-            keys = {}
-            for time in times[1:] if container.format.name.startswith(_INDEXED) else ():
-                self._skip(container, time)
-                for frame in islice(container.decode(stream), 1):
-                    if (seconds := (frame.time or 0) - self.origin) > times[0]:
-                        keys[seconds] = self._shown(frame, VideoReformatter())
-        wanted = list(times[:1] if len(keys) > 1 else times)
-        with opened(self.path) as (container, stream):
-            stream.codec_context.skip_frame = "NONREF"
-            self._skip(container, times[0])
-            for number, frame in enumerate(container.decode(stream)):
-                seconds = (_time(container, stream, frame) or self.origin + number / self.fps) - self.origin
-                if seconds >= wanted[0]:
-                    yield seconds, self._shown(frame, VideoReformatter())
-                    if not (wanted := [time for time in wanted if time > seconds]):
-                        break
-        yield from keys.items() if len(keys) > 1 else ()
-
-    def _skip(self, container: InputContainer, seconds: float) -> None:
-        if seconds > 0 and container.format.name.startswith(_INDEXED):
-            container.seek(int((self.origin + seconds) * av.time_base))
-
     def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
-        rgb = reformatter.reformat(
+        rgb: np.ndarray = reformatter.reformat(
             frame, *self.stretched, "rgb24", src_color_range=frame.color_range
         ).to_ndarray()
-        rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
-        upright = np.ascontiguousarray(rgb[:: self.steps[0], :: self.steps[1]])
-        return to_srgb(upright, frame.color_primaries, frame.color_trc)
+        rgb = cv2.transpose(rgb) if self.transposed else np.ascontiguousarray(rgb)
+        if self.steps != (1, 1):
+            rgb = cv2.flip(rgb, {(-1, 1): 0, (1, -1): 1, (-1, -1): -1}[self.steps])
+        return to_srgb(rgb, frame.color_primaries, frame.color_trc)
 
 
 def open_video(path: Path) -> Video:

@@ -4,6 +4,7 @@ Convolutions read a frozen hidden layer of the landmark model, and residual laye
 The network also works from the keypoints alone, whichever detector found them.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,8 +109,11 @@ class Regressor:
 
     def look(self, pose: Pose, keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         """(`NUMBERS`,) from the landmark model's output and the keypoints that were read from it."""
-        perceived = perceive(self.layers, pose.features[None])
-        return self.answer(Framing.of("blazepose", keypoints[None], confidence[None]), perceived)[0]
+        return self.looks([pose], keypoints[None], confidence[None])[0]
+
+    def looks(self, poses: Sequence[Pose], keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+        perceived = perceive(self.layers, np.array([pose.features for pose in poses]))
+        return self.answer(Framing.of("blazepose", keypoints, confidence), perceived)
 
     def answer(self, framing: Framing, perceived: Any = 0) -> np.ndarray:
         rotations, shapes, cameras = respond(self.layers, framing.spots, perceived)

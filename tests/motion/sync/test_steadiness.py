@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from bodycast.detect.sightings import Sightings
-from bodycast.detect.steadiness import moving
+from bodycast.detect.steadiness import Glimpses
 from bodycast.formats.footage import open_footage
 
 FPS = 10
@@ -35,16 +35,26 @@ def verdict(footage, corners=None):
     keypoints = np.tile(corners or np.zeros((4, 2)), (len(frames), 1, 1))
     times = TIMES[: footage.count] if footage.video else None
     rows = frames, keypoints, np.ones(keypoints.shape[:2])
-    return moving(footage, Sightings(Path(), "coco17", footage.size, footage.count, times, *rows))
+    glimpses = Glimpses()
+    for seconds, rgb in footage.frames():
+        glimpses.add(seconds, rgb)
+    return glimpses.moving(Sightings(Path(), "coco17", footage.size, footage.count, times, *rows))
 
 
-@pytest.mark.parametrize(
-    ("shifts", "keys"), [(PAN, 250), (SHAKE, 10), (np.outer(TIMES > 2.2, (3, 7)), 10), (3 * PAN[:15], 250)]
-)
-def test_a_pan_a_hand_and_a_bump_are_noticed(record, shifts, keys):
+@pytest.mark.parametrize("shifts", [PAN, SHAKE, np.outer(TIMES > 2.2, (3, 7)), 3 * PAN[:15]])
+def test_a_pan_a_hand_and_a_bump_are_noticed(record, shifts):
     pictures = filmed(clutter(0), shifts)
     pictures[:, :30, :200] = clutter(1)[:30, :200]  # A caption.
-    assert verdict(record("a.mp4", pictures, FPS, keys=keys))
+    assert verdict(record("a.mp4", pictures, FPS))
+
+
+@pytest.mark.parametrize(("bumped", "noticed"), [(0.6, False), (2, True), (57, True), (59.4, False)])
+def test_a_long_clip_is_judged_from_end_to_end(bumped, noticed):
+    glimpses, pictures = Glimpses(), filmed(clutter(0), [(0, 0), (3, 7)])
+    for seconds in np.arange(300) / 5:
+        glimpses.add(seconds, pictures[int(seconds > bumped)])
+    nobody = np.zeros(0, int), np.zeros((0, 17, 2)), np.zeros((0, 17))
+    assert glimpses.moving(Sightings(Path(), "coco17", (640, 360), 300, None, *nobody)) == noticed
 
 
 def test_pressing_the_button_and_flicker_are_forgiven(record):

@@ -59,10 +59,9 @@ def test_dropped_frames_are_interpolated_but_a_long_dropout_is_not(ring, shoot):
 @pytest.mark.parametrize("keys", [10, 250])
 def test_seeking_keeps_the_times(record, name, keys):
     video = record(name, greys(range(0, 240, 2)), ticks=range(45, 165), keys=keys).video
-    later, glimpses = list(video.frames(2.5)), list(video.glimpses([1, 1.5, 2, 2.5, 3]))
+    later = list(video.frames(2.5))
     assert later[0][0] <= 2.5 and (later[0][0] > 2) == (keys == 10 and name != "a.ts")
-    assert len(glimpses) == 5 and all(1 <= seconds < 3.1 for seconds, _ in glimpses)
-    assert all(abs(rgb.mean() - 60 * seconds) < 3 for seconds, rgb in later + glimpses)
+    assert all(abs(rgb.mean() - 60 * seconds) < 3 for seconds, rgb in later)
 
 
 @pytest.mark.parametrize("speed", [1, 4])
