@@ -5,6 +5,8 @@ import pytest
 
 from bodycast.body.kinematics import JOINT, UPRIGHT, forward, skin
 from bodycast.mesh import Mesh
+from bodycast.photo.parting import part_limbs
+from bodycast.photo.surface import bridge, extract
 from bodycast.rigging import bind
 
 
@@ -51,6 +53,23 @@ def test_raising_the_arms_leaves_the_sides_where_they_are(bound):
     x, _, z = rig.rest_vertices.T
     sides = (np.abs(x) < 0.3) & (z < rig.rest_joints[JOINT["left_shoulder"], 2] - 0.17)
     assert np.abs(skinned(rig, raised) - skinned(rig, rig.pose))[sides].max() < 0.01
+
+
+def test_a_wide_skirt_that_is_nearer_to_the_hands_than_to_the_legs_stays_down(dolls):
+    body = dolls.body(collar=(0, 0, -0.3), shoulder=(0, 0, -0.7))
+    solid, pelvis = dolls.solid(body, resolution=128), body.bones[1][0]
+    solid = replace(solid, distances=np.pad(solid.distances, ((0, 0), (0, 0), (0, 20)), constant_values=2))
+    for x, z in np.ndindex(9, 4):
+        hem = pelvis + np.array([0.1 * x - 0.4, 0.25, 0.1 * z - 0.1])
+        ends = ((np.array([pelvis, hem]) - solid.origin) / solid.cell)[:, [1, 0, 2]]
+        bridge(solid.distances, *ends, 0.1 / solid.cell)
+    points, faces = extract(part_limbs(solid, body, 0))
+    rig = bind(Mesh(points @ UPRIGHT, faces, np.zeros(0)), body.moved(UPRIGHT.T, 1, np.zeros(3)))
+    arms = rig.weights[:, JOINT["left_shoulder"] :].sum(1)
+    hands = body.bones[1][[JOINT["left_wrist"], JOINT["right_wrist"]]]
+    assert arms[np.linalg.norm(points[:, None] - hands, axis=2).argmin(0)].min() > 0.99
+    assert arms[points[:, 1] > pelvis[1] + 0.15].max() == 0
+    assert lengths(rig.rest_vertices, faces).max() < 0.15
 
 
 def test_in_a_stride_a_skirt_stretches_evenly(dolls):

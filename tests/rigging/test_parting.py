@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from bodycast.body.kinematics import JOINT
+from bodycast.photo.lattice import Lattice
 from bodycast.photo.parting import part_limbs
 from bodycast.photo.surface import bridge, extract, is_closed
+from bodycast.photo.volume import Volume
 from bodycast.rigging.healing import heal
 from bodycast.rigging.parts import _minimum_cut
 
@@ -55,6 +57,18 @@ def test_a_loose_forearm_is_joined_to_its_own_arm_and_a_thread_is_cut(dolls):
     below = ndimage.label(parted.distances[elbow[0] - 5 :] < 0, np.ones((3, 3, 3)))[0]
     assert below[wrist[0] - elbow[0] + 5, *wrist[1:]] == below[0, *elbow[1:]] > 0
     assert below[wrist[0] - elbow[0] + 5, *wrist[1:]] != below[hip[0] - elbow[0] + 5, *hip[1:]]
+
+
+@pytest.mark.parametrize(("stride", "seed"), [(2, 0), (3, 0), (5, 0), (5, 1)])
+def test_a_ragged_cut_leaves_no_thread(stride, seed):
+    volume = Volume(np.full((16 * stride,) * 3, 3, np.float32), np.zeros(3), 0.012 / stride)
+    volume.distances[(slice(2 * stride, -2 * stride),) * 3] = -9
+    lattice = Lattice(volume, 0, 1, stride)
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=lattice.distances.shape), 1)
+    sides, count = np.sign(lattice.cells.sum(1) - 25 + 40 * noise[*lattice.cells.T]), len(lattice.cells)
+    lattice.cut(sides, np.full(count, -lattice.step), np.full(count, 0.001))
+    pieces = ndimage.label(volume.distances < 0, np.ones((3, 3, 3)))[0]
+    assert 0 < pieces[(3 * stride,) * 3] != pieces[(-3 * stride,) * 3] > 0
 
 
 def test_legs_that_pass_through_each_other_both_stay_whole(dolls):

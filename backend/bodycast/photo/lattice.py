@@ -107,7 +107,8 @@ class Lattice:
         corners = tuple((blocks[:, None] + _CORNERS).transpose(2, 0, 1))
         across = across[corners]
         width = _GAP * np.linalg.norm(across @ tilts, axis=0).clip(0.7)
-        gap = width - np.abs(across @ blend) - closing[corners] @ blend
+        across, closing = across @ blend, closing[corners] @ blend
+        gap = width - np.abs(across) - closing
         fine = ((blocks + low - 1) * self.stride).T[..., None] + offsets.T[:, None]
         fine = np.ravel_multi_index(tuple(fine), self.volume.distances.shape, mode="clip")
         solid = self.volume.distances.take(fine)
@@ -115,7 +116,17 @@ class Lattice:
         bevel = (radius - np.abs(solid - gap)).clip(0) ** 2 / (4 * radius)
         bevel *= (1 + np.minimum(solid, gap) / radius).clip(0, 1)
         self.volume.distances.put(fine, np.maximum(solid, gap) + bevel)
+        banks = (closing == 0) & (gap > -1.5)
+        self._snip(fine[banks & (across > 0)], fine[banks & (across <= 0)])
         self._sweep(low, high)
+
+    def _snip(self, ours: np.ndarray, theirs: np.ndarray) -> None:
+        """Empties those of `ours` that touch one of `theirs`, if only by a corner. Both are flat indices."""
+        grid = self.volume.distances
+        ours, others = ours[grid.take(ours) < 0], np.zeros(grid.size, bool)
+        others[theirs] = grid.take(theirs) < 0
+        steps = (np.indices((3, 3, 3)).reshape(3, -1).T - 1) @ (grid[0].size, grid.shape[2], 1)
+        grid.put(ours[others.take(ours[:, None] + steps, mode="clip").any(1)], 0.1)
 
     def _sweep(self, low: np.ndarray, high: np.ndarray) -> None:
         """Drops the crumbs of a cut from a box. Joining them on again could close the gap."""

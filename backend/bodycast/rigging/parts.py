@@ -32,6 +32,10 @@ _SURE = 0.03
 """The difference in unlikeness at which a patch is fairly sure of its part."""
 _BORDER_COSTS = np.where(BEYOND[ARMS].any(0), 0.1, 0.03)
 """The width of a strip of sure patches that a border elsewhere is worth."""
+_SLEEVE = 0.08
+"""Much farther than this from an arm, being nearest to it says nothing: a wide skirt is, too."""
+_PARTED = 3
+"""How much dearer an arm's border gets far from the shoulder, where parting leaves a thread at most."""
 
 
 def divide(patches: Patches, gaps: np.ndarray, joints: np.ndarray) -> np.ndarray:
@@ -43,12 +47,17 @@ def divide(patches: Patches, gaps: np.ndarray, joints: np.ndarray) -> np.ndarray
     for part in reversed(range(TRUNK)):
         above = PART_OF_JOINT[PARENTS[ROOTS[part]]]
         free, rivals = parts == above, BEYOND[above] & ~BEYOND[part]
-        liking = np.tanh((gaps[:, rivals].min(1) - gaps[:, BEYOND[part]].min(1)) / _SURE)
+        own = gaps[:, BEYOND[part]].min(1)
+        gains = np.tanh((gaps[:, rivals].min(1) - own) / _SURE) * patches.areas * free
         away = np.linalg.norm(patches.points[patches.pairs[0]] - joints[ROOTS[part]], axis=1) / _REACH
-        costs = _BORDER_COSTS[part] * patches.borders * (away**2).clip(0.1, 1) * free[patches.pairs].all(0)
-        chosen = _minimum_cut(patches.pairs, costs, liking * patches.areas * free)
+        costs = _BORDER_COSTS[part] * patches.borders * free[patches.pairs].all(0)
         if part in ARMS:
-            chosen = ~patches.largest(~patches.largest(chosen))  # one piece, without holes
+            gains = np.minimum(gains, gains * np.exp(-((own / _SLEEVE) ** 2)))
+            chosen = _minimum_cut(patches.pairs, costs * (away**2).clip(0.1, _PARTED), gains)
+            arm = patches.heaviest(chosen, gains.clip(0))
+            chosen = ~patches.heaviest(~arm, patches.areas)  # one piece, without holes
+        else:
+            chosen = _minimum_cut(patches.pairs, costs * (away**2).clip(0.1, 1), gains)
         parts[chosen] = part
     return parts
 

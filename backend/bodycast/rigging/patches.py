@@ -57,11 +57,11 @@ class Patches:
         system = sparse.diags_array(links.sum(1) + holds * self.areas) - links
         return solve(system, values * (holds * self.areas)[:, None])
 
-    def largest(self, chosen: np.ndarray) -> np.ndarray:
-        """The largest connected piece of some patches."""
+    def heaviest(self, chosen: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The connected piece of some patches whose weights add up to the most."""
         links = _graph(self.pairs, self.lengths * chosen[self.pairs].all(0), self.count)
         pieces = sparse.csgraph.connected_components(links > 0, directed=False)[1]
-        return chosen & (pieces == np.bincount(pieces, self.areas * chosen).argmax())
+        return chosen & (pieces == np.bincount(pieces, weights * chosen).argmax())
 
     def distances(self, sources: np.ndarray) -> np.ndarray:
         """Over the surface, to the nearest of some patches."""
