@@ -45,6 +45,26 @@ def test_the_hand_is_printed_on_neither_side_of_the_shirt(model, colors):
     assert share(colors[model.trunk], model.skin, 90) < 0.005
 
 
+@pytest.mark.parametrize("other", ["bare", "gloved", "unseen"])
+def test_a_hand_under_the_cloth_looks_like_the_other_hand_or_the_face(model, other):
+    left, right = (model.part(f"{side}_wrist", f"{side}_hand") for side in ("left", "right"))
+    truth, wanted = model.colors, (200, 30, 200) if other == "gloved" else model.skin
+    truth[model.part("left_elbow", "right_elbow") | left], truth[right] = model.shirt, wanted
+    truth[(truth == model.tie).all(1)] = model.shirt
+    sight = model.sight(colors=truth)
+    if other == "unseen":
+        sight.mask[:, : int(sight.project(model.vertices[right])[:, 0].max()) + 3] = False
+    colors = colors_from(model, sight)
+    assert share(colors[model.part("left_hand")], wanted) > 0.9
+    assert share(colors[model.trunk], model.shirt) > 0.98
+
+
+def test_one_glove_before_the_shirt_is_kept(model):
+    truth, glove = model.colors, (200, 30, 200)
+    truth[model.part("left_wrist", "left_hand")] = glove
+    assert share(colors_from(model, model.sight(colors=truth))[model.part("left_hand")], glove) > 0.85
+
+
 def test_garments_meet_at_the_same_height_behind(model, colors, away):
     height, back = model.vertices[:, 2], (away > 0.5) & (model.joints < 10)
     assert share(colors[back & (height > 1.04) & (height < 1.35)], model.shirt) > 0.98

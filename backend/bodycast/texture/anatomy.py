@@ -13,9 +13,12 @@ from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
 from bodycast.photo.sight import Sight
+from bodycast.rigging.figure import HEIGHT, fit_figure, standard
+from bodycast.rigging.parts import ARMS as SHOULDERS
+from bodycast.rigging.parts import BEYOND, PART_OF_JOINT, ROOTS, joints_named
+from bodycast.rigging.patches import Patches
 from bodycast.texture.surface import Surface, dot, means, ramp, split
 
-HEIGHT = 1.7
 _TURN = 0.05
 """The distance that counts as much as a normal that differs by 60 degrees."""
 
@@ -121,15 +124,32 @@ def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
         pulls = weights[found].T * np.exp(-dot(gaps, gaps) / 0.06**2)
         known[:, :3] += weights @ (1.5 * pulls @ gaps / (pulls.sum(1, keepdims=True) + 3))
         found = few[KDTree(known[few]).query(places, eps=0.2)[1]]
+    # A forearm ends where the rig's does, or the cloth beside a hand would be painted as skin.
+    parts, stray = (
+        means(cells, np.eye(len(ROOTS))[_parts(surface, body)], len(places)),
+        np.zeros(len(places), bool),
+    )
+    for arm, forearm in zip(SHOULDERS, PART_OF_JOINT[joints_named("elbow")], strict=True):
+        own = PART_OF_JOINT[weights.argmax(1)] == forearm
+        lost = (parts[:, forearm] > 0.5) & ~BEYOND[arm, PART_OF_JOINT[weights[found].argmax(1)]]
+        found[lost] = few[own[few]][KDTree(known[few[own[few]]]).query(places[lost], eps=0.2)[1]]
+        stray |= own[found] & (parts @ BEYOND[arm] < 0.5)
     # Cloth that is far from everything hangs from the trunk or the legs, even if a hand is nearer.
     # The body is surer across the photo than in depth.
     arms = weights @ _MEMBERS[Limb.LEFT_ARM : Limb.LEFT_LEG].sum(0) > 0.5
     gaps, rays = (places - known[found])[:, :3], sight.towards(size * places[:, :3])
     away = np.linalg.norm(gaps - 0.7 * dot(gaps, rays)[:, None] * rays, axis=1)
     hands = weights[:, JOINT["left_wrist"] :].sum(1)
-    loose, few = arms[found] & (away > 0.08 - 0.035 * hands[found]), few[~arms[few]]
+    loose, few = stray | arms[found] & (away > 0.08 - 0.035 * hands[found]), few[~arms[few]]
     found[loose] = few[KDTree(known[few]).query(places[loose], eps=0.2)[1]]
     return found[cells]
+
+
+def _parts(surface: Surface, body: PosedBody) -> np.ndarray:
+    """(V,) as in `bodycast.rigging.parts`."""
+    body, scale = standard(body)
+    patches = Patches(scale * surface.vertices, surface.faces)
+    return fit_figure(body, patches.points, patches.normals).divide(patches)[0][patches.owners]
 
 
 def _unposed(

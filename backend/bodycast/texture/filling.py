@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter1d
 from bodycast.body.kinematics import JOINT
 from bodycast.texture.anatomy import ARMS, Limb
 from bodycast.texture.garments import Garments, alike, elect, harmonised, lab, plain
-from bodycast.texture.head import head_of, same_stuff, skin_color, strands
+from bodycast.texture.head import head_of, same_stuff, strands
 from bodycast.texture.quilting import quilt
 from bodycast.texture.sleeves import Sleeve, enlarged, mirrored
 from bodycast.texture.surface import dot, ramp, unit
@@ -20,15 +20,14 @@ _TROUSERS, _SHOES = np.array([(52, 56, 66), (38, 35, 34)], np.float32)
 """For what no photo shows at all."""
 
 
-def fill(seen: Sequence[Sleeve], joints: np.ndarray, framed: np.ndarray) -> list[np.ndarray]:
-    """A picture like each sleeve's `fine`. `framed` says which of the anatomy's `joints` a photo holds."""
-    skin = skin_color(seen, joints)
+def fill(seen: Sequence[Sleeve], joints: np.ndarray, skin: np.ndarray) -> list[np.ndarray]:
+    """A picture like each sleeve's `fine`. `joints` are the anatomy's, and `skin` is a colour."""
     seen = [_without_hands(sleeve, skin) for sleeve in seen]
     sleeves = [mirrored(seen, limb) for limb in Limb]
     voices: dict[Limb, np.ndarray] = {
         limb: _voices(limb, sleeves[limb]) for limb in Limb if limb != Limb.HEAD
     }
-    outfit, pictures = _outfit(sleeves, voices, joints, framed, skin), {}
+    outfit, pictures = _outfit(sleeves, voices, joints, skin), {}
     for limb, worn in zip(outfit, harmonised(list(outfit.values())), strict=True):
         base, detail = (worn.colors + worn.stripes)[:, None], _weave(sleeves[limb], worn, voices[limb])
         pictures[limb] = _joined_on(sleeves[limb], base, detail, worn.typical)
@@ -48,19 +47,15 @@ def _outfit(
     sleeves: Sequence[Sleeve],
     voices: dict[Limb, np.ndarray],
     joints: np.ndarray,
-    framed: np.ndarray,
     skin: np.ndarray,
 ) -> dict[Limb, Garments]:
     """What is worn on everything but the head."""
     trunk, outfit = sleeves[Limb.TRUNK], {}
     top = elect(trunk, voices[Limb.TRUNK], both_sides=True) or plain(trunk, _TROUSERS)
-    for limb, hand in zip(ARMS, ("left_hand", "right_hand"), strict=True):
-        arm = sleeves[limb]
+    for limb in ARMS:
+        arm = sleeves[limb]  # it already has the other hand, if only that was seen
         worn = elect(arm, voices[limb]) or plain(arm, np.median(top.colors, axis=0))
-        # A hand that is in the frame but unseen may be in a pocket.
-        outfit[limb] = _ended(
-            worn, (arm.positions > joints[JOINT["left_wrist"], 0]) & ~framed[JOINT[hand]], skin
-        )
+        outfit[limb] = _ended(worn, arm.positions > joints[JOINT["left_wrist"], 0], skin)
     hips = lab(top.colors[-1])
     for limb in Limb.LEFT_LEG, Limb.RIGHT_LEG:
         leg = sleeves[limb]

@@ -15,6 +15,8 @@ from bodycast.texture.anatomy import Anatomy
 from bodycast.texture.atlas import Atlas
 from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill
+from bodycast.texture.head import skin_color
+from bodycast.texture.pockets import without_pockets
 from bodycast.texture.sleeves import CELL, enlarged, joined, lay_out, sleeves_of
 from bodycast.texture.surface import averaging, means, ramp, sums
 from bodycast.texture.texels import SIDE, Texels, blended
@@ -112,14 +114,17 @@ def _tile(values: np.ndarray, top: int, left: int, zoom: int) -> np.ndarray:
 def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
     size = anatomy.size
     views = [view_of(sight, anatomy) for sight in sights]
-    framed = np.any([_holds(sight, anatomy.body.bones[1]) for sight in sights], axis=0)
     layout = lay_out(anatomy)
     zoom = min(int(np.ceil(CELL * size * max(view.density for view in views))), _FINEST)
     seen = [sleeves_of(anatomy, layout, view, zoom) for view in views]
     for number in range(1, len(views)):
         views[number] = views[number].recoloured(gains(seen[0], seen[number]))
         seen[number] = sleeves_of(anatomy, layout, views[number], zoom)
-    pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints, framed)
+    skin = skin_color([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints)
+    for number, view in enumerate(views):
+        if (bare := without_pockets(view, anatomy, skin)) is not view:
+            views[number], seen[number] = bare, sleeves_of(anatomy, layout, bare, zoom)
+    pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints, skin)
     sheet = np.vstack([cv2.resize(each, (_GIRTH * zoom, len(each))) for each in pictures])
     tops = np.cumsum([0, *map(len, pictures)])[anatomy.limbs]
     turns, rows, _ = layout.places.T
@@ -131,11 +136,6 @@ def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
     return Paint(
         anatomy, views, sheet, places, thin * size * (len(views) == 1), _shifts(anatomy, sheet, places, zoom)
     )
-
-
-def _holds(sight: Sight, points: np.ndarray) -> np.ndarray:
-    pixels = sight.project(points)[:, :2]
-    return ((pixels >= 0) & (pixels < sight.mask.shape[::-1])).min(1)
 
 
 def _shifts(anatomy: Anatomy, sheet: np.ndarray, places: np.ndarray, zoom: int) -> np.ndarray:

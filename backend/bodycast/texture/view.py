@@ -31,6 +31,8 @@ class View:
     """From 0 to 1: low where the pixel may show the background, or a nearer part."""
     density: float
     """The photo's pixels in a metre."""
+    faces: np.ndarray
+    """The face that each pixel shows, or -1."""
 
     def look(
         self, points: np.ndarray, normals: np.ndarray, thin: np.ndarray | None = None
@@ -84,10 +86,11 @@ def view_of(sight: Sight, anatomy: Anatomy) -> View:
     front = signed_areas(corners) < 0
     covered = cover(corners[front], (height, width))
     depths = covered.blend(seen[surface.faces[front], 2]).astype(np.float32)
-    depth, arms = np.full((height, width), np.inf, np.float32), np.zeros((height, width), bool)
+    depth, faces = np.full((height, width), np.inf, np.float32), np.full((height, width), -1)
     np.minimum.at(depth.ravel(), covered.pixels, depths)
     covered = covered.nearest(depths)
-    arms.ravel()[covered.pixels] = np.isin(anatomy.face_limbs[front], ARMS)[covered.faces]
+    faces.ravel()[covered.pixels] = np.flatnonzero(front)[covered.faces]
+    arms = np.isin(anatomy.face_limbs, ARMS)[faces] & (faces >= 0)
 
     solid, step, square = np.isfinite(depth), _STEP * size, np.ones((3, 3), np.uint8)
     outlines = np.where(cv2.dilate(np.where(solid, depth, -np.inf), square) > depth + step, depth, np.inf)
@@ -104,7 +107,7 @@ def view_of(sight: Sight, anatomy: Anatomy) -> View:
         distances(~halo), 0.5, 3
     )
     limit = np.where(solid, depth, cv2.erode(depth, square)) + np.float32(0.012 * size)
-    return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density)
+    return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density, faces)
 
 
 def distances(mask: np.ndarray) -> np.ndarray:
