@@ -49,6 +49,8 @@ def test_the_demo_makes_a_person_and_a_preview(demo_files):
     toes, shins = (mesh.vertices[np.abs(mesh.vertices[:, 1] - y) < 0.03, 2].max() for y in (0.03, 0.25))
     assert toes > shins + 0.03
     assert np.asarray(Image.open(preview)).std() > 20
+    span, standing, _ = trimesh.load_mesh(demo_files[-1]).extents  # the rigged one rests in a T-pose
+    assert (span, standing) == pytest.approx((height, height), rel=0.1)
 
 
 @pytest.mark.parametrize("suffix", ["obj", "stl"])

@@ -99,7 +99,9 @@ def nearer_the_body(depths: Tensor, mask: Tensor, hint: Tensor, metre: float) ->
     """
     body = F.interpolate(hint[:, :2], scale_factor=float(STRIDE))
     gaps = (body[:, 1:] - depths[:, :1]).clamp(-_FARTHEST * metre, _FARTHEST * metre)
-    return depths + _SHARE * maps.spread(gaps, body[:, :1] * mask, STRIDE)
+    known = body[:, :1] * mask
+    beside = maps.spread(gaps * known, mask, 4 * STRIDE)  # fades, or the body's outline would be a step
+    return depths + _SHARE * maps.spread(torch.where(known > 0, gaps, beside), mask, STRIDE)
 
 
 def _compared(depths: Tensor, normals: Tensor, mask: Tensor, hint: Tensor) -> tuple[Tensor, Tensor, Tensor]:
