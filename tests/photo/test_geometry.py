@@ -13,7 +13,7 @@ from bodycast.photo.crop import Crop
 from bodycast.photo.relief import integrate
 from bodycast.photo.scene import Scene
 from bodycast.photo.surface import extract, smooth_the_back
-from bodycast.photo.volume import Volume, refine_grid
+from bodycast.photo.volume import Volume, refine_grid, without_flakes
 
 seeds = st.integers(0, 2**32 - 1)
 
@@ -80,6 +80,13 @@ def test_the_sparse_grid_has_the_surface_of_the_dense_one(seed):
     sparse = refine_grid(distance, (dense < 2).any(2), 49, 2)
     assert torch.equal(sparse < 0, dense < 0)
     assert sum(asked) < dense.numel() / 5
+
+
+def test_thin_layers_go_only_where_nobody_saw_them():
+    grid = np.ones((1, 1, 60), np.float32)
+    grid[..., 2:4] = grid[..., 15:40] = grid[..., 46:49] = -1
+    kept = without_flakes(grid, np.array([[10]]), 6)
+    assert np.flatnonzero(kept < 0).tolist() == [2, 3, *range(15, 40)]
 
 
 def test_ripples_come_from_the_normals_and_steps_from_the_depth():

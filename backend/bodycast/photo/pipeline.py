@@ -136,7 +136,7 @@ class Pipeline:
         place = Placement.of(points, study)
         sights = [place.sight(shot.rgb, shot.mask, study.crop), *([rear.sight(place)] if rear else [])]
         body = place.body(study.body)
-        mesh = painted(place.points(points), faces, body, sights, finish.faces, finish.texture)
+        mesh = painted(place.points(points), faces, body, sights, finish.faces, finish.texture, finish.rig)
         if finish.rig:
             progress("Rigging", 0.9)
             mesh = replace(mesh, rig=bind(mesh, body))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -17,6 +18,10 @@ _COARSEST = 128
 """Grids up to this resolution are evaluated everywhere behind the mask."""
 _BAND = 1.6
 """Cells of a finer grid, to each side of the surface, in which it is evaluated afresh."""
+_DETAILED, _FINE_CELL = 0.03, 0.006
+"""Crop units. This far behind the visible surface all is smoothed later, so finer cells are wasted."""
+_UNSEEN, _FLAKE = 0.1, 0.035
+"""That much farther behind, a thinner layer is a guess at hair or a coat, and would hang in rags."""
 _CHUNK = 8192
 _MARGINS = -0.015, 0.05
 
@@ -30,11 +35,14 @@ class Volume:
     cell: float
 
 
-def refine_grid(distance: Callable[[Tensor], Tensor], wanted: Tensor, depth: int, levels: int) -> Tensor:
+def refine_grid(
+    distance: Callable[[Tensor], Tensor], wanted: Tensor, depth: int, levels: int, fine: Tensor | None = None
+) -> Tensor:
     """A (rows, columns, depth) grid of `distance`, which maps (N, 3) indices to distances in cells.
 
     It is exact near the surface and interpolated elsewhere. Columns that are not `wanted` are outside.
-    Each size must be one more than a multiple of 2**levels.
+    Each size must be one more than a multiple of 2**levels. The last level stops at each column's
+    depth index `fine`.
     """
     grid = torch.zeros(1, 1, 1, device=wanted.device)
     for stride in (2**level for level in range(levels, -1, -1)):
@@ -43,9 +51,17 @@ def refine_grid(distance: Callable[[Tensor], Tensor], wanted: Tensor, depth: int
         columns = F.max_pool2d(wanted[None].float(), 2 * stride - 1, stride, stride - 1)[0] > 0
         grid[~columns] = grid[~columns].clamp(min=0.5 * stride)
         near = ((grid < _BAND * stride) & (grid > -_BAND * stride) & columns[..., None]).nonzero()
+        if fine is not None and levels and stride == 1:
+            near = near[near[:, 2] <= fine[near[:, 0], near[:, 1]]]
         for chunk in near.split(_CHUNK if grid.is_cpu else 64 * _CHUNK):
             grid[chunk.unbind(1)] = distance(chunk * stride)
     return grid
+
+
+def without_flakes(grid: np.ndarray, start: np.ndarray, thickness: int) -> np.ndarray:
+    """Past each column's depth index `start`, keeps what is `thickness` cells deep and nearly as wide."""
+    thick = ndimage.grey_closing(grid, (1, max(2 * thickness // 3, 1), max(thickness, 1)))
+    return np.where(np.arange(grid.shape[2]) > start[..., None], thick, grid)
 
 
 def _limits(estimate: Estimate) -> Tensor:
@@ -93,4 +109,8 @@ def signed_distances(
         return distances / cell
 
     wanted = (outlined | completed).view(len(y), len(x))
-    return Volume(refine_grid(distance, wanted, len(z), levels).cpu().numpy(), low, cell)
+    front = F.max_pool2d(maps.extend(estimate.depths[:, :1], mask), 9, 1, 4)
+    fine = (maps.sample(front, shown).view(wanted.shape) + _DETAILED - float(low[2])) / cell
+    grid = refine_grid(distance, wanted, len(z), levels, fine if cell < _FINE_CELL else None)
+    unseen = (fine + _UNSEEN / cell).masked_fill(completed.view(wanted.shape), torch.inf)
+    return Volume(without_flakes(grid.cpu().numpy(), unseen.cpu().numpy(), round(_FLAKE / cell)), low, cell)

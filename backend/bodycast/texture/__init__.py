@@ -26,6 +26,7 @@ def painted(
     sights: Sequence[Sight],
     budget: int | None,
     textured: bool,
+    movable: bool = True,
 ) -> Mesh:
     """A closed surface in colour, still closed, with at most `budget` faces.
 
@@ -33,13 +34,14 @@ def painted(
         body: Fitted to the surface, in the same space.
         sights: The main photo first. The others are matched to its colours.
         textured: Whether to make a `Texture` beside the vertex colours, with a normal map if faces went.
+        movable: Whether a hand may leave its pocket, and so is painted as skin.
     """
     full = Surface(vertices.astype(np.float32), faces.astype(np.int32))
     result = reduced(full, body, budget or len(faces))
     mesh = result.light
     working = reduced(mesh, body, _WORKING if len(mesh.faces) <= _WORKING else _WORKING * 2 // 3)
     anatomy = dissect(working.light, body, sights[0])
-    paint = mixed(anatomy, sights)
+    paint = mixed(anatomy, sights, movable)
     texture = None
     if textured:
         atlas = unwrap(anatomy)

@@ -111,7 +111,7 @@ def _tile(values: np.ndarray, top: int, left: int, zoom: int) -> np.ndarray:
     return large[(top - row) * zoom :, (left - column) * zoom :][: _TILE * zoom, : _TILE * zoom]
 
 
-def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
+def mixed(anatomy: Anatomy, sights: Sequence[Sight], movable: bool) -> Paint:
     size = anatomy.size
     views = [view_of(sight, anatomy) for sight in sights]
     layout = lay_out(anatomy)
@@ -122,7 +122,7 @@ def mixed(anatomy: Anatomy, sights: Sequence[Sight]) -> Paint:
         seen[number] = sleeves_of(anatomy, layout, views[number], zoom)
     skin = skin_color([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints)
     for number, view in enumerate(views):
-        if (bare := without_pockets(view, anatomy, skin)) is not view:
+        if movable and (bare := without_pockets(view, anatomy, skin)) is not view:
             views[number], seen[number] = bare, sleeves_of(anatomy, layout, bare, zoom)
     pictures = fill([joined(sleeves) for sleeves in zip(*seen, strict=True)], anatomy.joints, skin)
     sheet = np.vstack([cv2.resize(each, (_GIRTH * zoom, len(each))) for each in pictures])
