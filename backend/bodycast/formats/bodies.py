@@ -9,6 +9,7 @@ import numpy as np
 from bodycast.body.model import OPEN_BODY, Body
 from bodycast.body.reduction import TREES, reduce_to_body
 from bodycast.errors import BodycastError
+from bodycast.formats.arrays import opened, read_npz
 from bodycast.formats.pickles import ForbiddenError, read_arrays
 
 OPEN_BODY_FILE = Path(__file__).parents[1] / "weights" / "body.npz"
@@ -69,24 +70,13 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         raise BodycastError(f"{path} {advice} choose one body model in it, a .pkl or .npz file.")
     if suffix not in (".pkl", ".npz"):
         raise BodycastError(f"{path} is not a body model, which is a .pkl or .npz file.")
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise BodycastError(f"Cannot read {path}: {error.strerror}.") from error
-    try:
-        with file:
-            if suffix == ".pkl":
-                return read_arrays(file, _KEYS)
-            archive = np.load(file, allow_pickle=False)
-            return {key: archive[key] for key in _KEYS if key in archive}
-    except ForbiddenError as error:
-        raise BodycastError(
-            f"{path} is refused: it asks to run {error}, but a body holds only arrays."
-        ) from error
-    except Exception as error:  # a damaged pickle or zip can raise nearly anything
-        raise BodycastError(
-            f"Cannot read {path}: it is damaged, cut short or not made of plain arrays."
-        ) from error
+    with opened(path) as file:
+        try:
+            return read_arrays(file, _KEYS) if suffix == ".pkl" else read_npz(file, _KEYS)
+        except ForbiddenError as error:
+            raise BodycastError(
+                f"{path} is refused: it asks to run {error}, but a body holds only arrays."
+            ) from error
 
 
 def _model_name(path: Path, arrays: dict[str, np.ndarray]) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from bodycast.body.kinematics import UPRIGHT, forward, to_matrices, to_rotvecs
 from bodycast.errors import BodycastError
+from bodycast.formats.arrays import opened, read_npz
 from bodycast.formats.bodies import read_body
 from bodycast.formats.takes.amass import BODY_JOINTS, FORMAT_VERSION
 
@@ -80,21 +81,11 @@ def _load(path: Path) -> dict[str, np.ndarray]:
         raise BodycastError(f"Import {path} with File > Import, then apply it as a take in the scene.")
     if suffix != ".npz":
         raise BodycastError(f"{path} is not a take or an AMASS motion, which are .npz files.")
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise BodycastError(f"Cannot read {path}: {error.strerror}.") from error
-    try:
-        with file:
-            members = [each for each in zipfile.ZipFile(file).infolist() if each.filename[:-4] in _KEYS]
-            if all(each.file_size <= (MOST_FRAMES + 1) * max(_WIDTHS) * 8 for each in members):
-                file.seek(0)
-                archive = np.load(file, allow_pickle=False)
-                return {key: archive[key] for key in _KEYS if key in archive}
-    except Exception as error:  # a damaged zip can raise nearly anything
-        raise BodycastError(
-            f"Cannot read {path}: it is damaged, cut short or not made of plain arrays."
-        ) from error
+    with opened(path) as file:
+        members = [each for each in zipfile.ZipFile(file).infolist() if each.filename[:-4] in _KEYS]
+        if all(each.file_size <= (MOST_FRAMES + 1) * max(_WIDTHS) * 8 for each in members):
+            file.seek(0)
+            return read_npz(file, _KEYS)
     raise BodycastError(f"{path} is too long: the limit is {MOST_FRAMES:,} frames.")
 
 
