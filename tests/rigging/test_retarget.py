@@ -3,13 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bodycast.body.kinematics import UPRIGHT, forward, skin, to_matrices, to_rotvecs
+from bodycast.body.kinematics import UPRIGHT, forward, skin, to_matrices, to_poses, to_rotvecs
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
 from bodycast.formats.takes.reading import MOST_FRAMES, read_motion
 from bodycast.rigging.legs import LEG_JOINTS, reach
 from bodycast.rigging.retarget import retarget
-from bodycast.rigging.skeleton import to_poses
 
 FPS, STEP, JUMP = 60, 36, 30
 BODY = read_body()

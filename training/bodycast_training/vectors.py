@@ -27,12 +27,6 @@ def tilt(pitch: float, yaw: float, roll: float) -> np.ndarray:
     return Rotation.from_euler("YXZ", [yaw, pitch, roll], degrees=True).as_matrix()
 
 
-def swing(source: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """The smallest rotation that turns one direction into another."""
-    axis = np.cross(source, target)
-    return turn(unit(axis), np.degrees(np.arctan2(np.linalg.norm(axis), source @ target)))
-
-
 def frame(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The rotation whose first column is along `first`, and whose second leans towards `second`."""
     a = unit(first)

@@ -55,6 +55,25 @@ def to_rotvecs(matrices: np.ndarray) -> np.ndarray:
     return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
 
 
+def joints_named(*endings: str) -> np.ndarray:
+    """(24,) bool."""
+    return np.array([name.endswith(endings) for name in JOINT_NAMES])
+
+
+def swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The smallest (..., 3, 3) rotations that turn (..., 3) directions into others."""
+    axis = np.cross(start, end)
+    sine = np.linalg.norm(axis, axis=-1, keepdims=True)
+    return to_matrices(axis * np.arctan2(sine, (start * end).sum(-1, keepdims=True)) / sine.clip(1e-12))
+
+
+def to_poses(rotations: np.ndarray) -> np.ndarray:
+    """(F, 24, 3) rotation vectors for (F, 24, 3, 3) rotations in the world."""
+    turns = rotations[:, PARENTS].swapaxes(2, 3) @ rotations
+    turns[:, 0] = rotations[:, 0]
+    return to_rotvecs(turns)
+
+
 def forward(rest_joints: np.ndarray, poses: np.ndarray, trans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """World rotations (F, 24, 3, 3) and positions (F, 24, 3) of the joints.
 

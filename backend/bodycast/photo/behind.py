@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bodycast.body.kinematics import JOINT
+from bodycast.body.kinematics import joints_named
 from bodycast.photo import maps
 from bodycast.photo.field import Field, blended, field_of
-from bodycast.photo.hint import STRIDE, hint_maps
+from bodycast.photo.hint import STRIDE
 from bodycast.photo.networks import Networks
 from bodycast.photo.study import Study
 
-_ARMS = [index for name, index in JOINT.items() if name.endswith(("shoulder", "elbow", "wrist", "hand"))]
+_ARMS = joints_named("shoulder", "elbow", "wrist", "hand")
 _CLEAR, _THICK = 0.035, 0.09
 """Metres: from the trunk to what counts as before it, and from an arm's front to surely behind it."""
 
@@ -38,10 +38,7 @@ def without_ghosts(field: Field, networks: Networks, study: Study) -> Field:
     metre, front = body.scale, found.depths[:, :1]
     centimetre, faces = 0.005 * metre * found.mask.shape[2], body.body.faces
     rest = faces[body.body.weights[faces[:, 0]][:, _ARMS].sum(1) < 0.5]
-    whole, hint = (
-        torch.tensor(hint_maps(body, found.scene.perspective, study.crop.shape, kept)).to(front)[None]
-        for kept in (faces, rest)
-    )
+    whole, hint = found.hint_of(body), found.hint_of(body, rest)
     arm = hint[:, :1] * (whole[:, 1:2] < hint[:, 1:2] - _CLEAR * metre)
     small = torch.cat(
         [hint[:, :1], maps.box(maps.extend(hint[:, [1, 4]], hint[:, :1])), _grown(arm, centimetre)], 1

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional as F
 
-from bodycast.body.kinematics import JOINT
+from bodycast.body.kinematics import joints_named
 from bodycast.mesh import vertex_normals
 from bodycast.photo.edges import beyond, outline
 from bodycast.photo.study import Study
@@ -19,7 +19,7 @@ _CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.003, 0.14, 0.05
 """Metres: of the body's grid, added to its skin, over which clothes taper to it, and worth completing."""
 _LOOSEST = 0.018
 """Metres that trousers are carried on at most. Anything wider is a skirt or a coat."""
-_LEGS = [index for name, index in JOINT.items() if name.endswith(("hip", "knee", "pelvis"))]
+_LEGS = joints_named("hip", "knee", "pelvis")
 _BUST = 0.62
 """With more than this share of the skin out of the frame, the person stays a bust."""
 _INSET = 0.015

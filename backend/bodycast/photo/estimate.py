@@ -7,9 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
-from bodycast.photo.hint import Advice
+from bodycast.photo.hint import Advice, hint_maps
 from bodycast.photo.networks import Networks, cut_out
 from bodycast.photo.scene import Scene
 
@@ -33,6 +34,12 @@ class Estimate:
         rows, columns = (self.mask[0, 0] > 0).cpu().numpy().nonzero()
         places = frustum.from_pixels(np.column_stack([columns, rows]), self.mask.shape[2:])
         return np.column_stack([places, self.depths[0, 0].cpu().numpy()[rows, columns]])
+
+    def hint_of(self, body: PosedBody, faces: np.ndarray | None = None) -> Tensor:
+        """The body's `hint_maps`, as a batch of one beside these maps."""
+        return torch.tensor(hint_maps(body, self.scene.perspective, self.mask.shape[2:], faces)).to(
+            self.mask
+        )[None]
 
     def with_scene(self, **changes: Any) -> "Estimate":
         return replace(self, scene=replace(self.scene, **changes))

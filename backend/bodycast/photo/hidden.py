@@ -1,6 +1,5 @@
 """Limbs that lie wholly behind the person, of which the networks leave a stump or nothing."""
 
-from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -58,7 +57,7 @@ def _distances(volume: Volume, points: np.ndarray) -> np.ndarray:
 def _with_balls(volume: Volume, centres: np.ndarray, radii: np.ndarray) -> Volume:
     reach = radii.max() + 3 * volume.cell
     volume = grown(volume, centres.min(0) - reach, centres.max(0) + reach)
-    grid, span = volume.distances.copy(), int(reach / volume.cell)
+    grid, span = volume.distances, int(reach / volume.cell)
     for centre, radius in zip(((centres - volume.origin) / volume.cell)[:, [1, 0, 2]], radii, strict=True):
         box = tuple(
             slice(max(at - span, 0), min(at + span + 1, n))
@@ -66,4 +65,4 @@ def _with_balls(volume: Volume, centres: np.ndarray, radii: np.ndarray) -> Volum
         )
         gaps = np.sqrt(sum((axis - at) ** 2 for axis, at in zip(np.ogrid[box], centre, strict=True)))
         grid[box] = np.minimum(grid[box], gaps - radius / volume.cell)
-    return replace(volume, distances=grid)
+    return volume

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from bodycast.body.kinematics import JOINT_NAMES
+from bodycast.body.kinematics import joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum, maps
 from bodycast.photo.layers import Hourglass, norm, zeroed
@@ -15,7 +15,7 @@ from bodycast.raster import cover, signed_areas
 
 STRIDE = 4
 _PARTS = ("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"), ("head",)
-_MEMBERS = np.array([[name.endswith(part) for part in _PARTS] for name in JOINT_NAMES], np.float32)
+_MEMBERS = np.column_stack([joints_named(*part) for part in _PARTS]).astype(np.float32)
 _SHARE, _FARTHEST = 0.3, 0.045
 """Of the gap between the body and the depth, and the metres of it that count."""
 _CHANNELS, _CUES, _WIDTH = 22, 18, 32

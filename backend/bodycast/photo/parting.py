@@ -11,7 +11,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from bodycast.body.kinematics import PARENTS
+from bodycast.body.kinematics import PARENTS, joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
 from bodycast.photo.lattice import CRUMB, Lattice
@@ -20,7 +20,7 @@ from bodycast.photo.volume import Volume
 from bodycast.rigging.crossings import crossings
 from bodycast.rigging.figure import NEXT, fit_figure, standard
 from bodycast.rigging.hem import along_legs, find_hem
-from bodycast.rigging.parts import ARMS, BEYOND, LEGS, ROOTS, TRUNK, joints_named
+from bodycast.rigging.parts import ARMS, BEYOND, LEGS, ROOTS, TRUNK
 from bodycast.rigging.seeds import seeds
 from bodycast.rigging.territories import territories
 

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import torch
 
-from bodycast.body.posed import PosedBody
 from bodycast.detail import Detail, load_close_up_network
 from bodycast.detect.blazepose import load_blazepose
 from bodycast.downloads import blazepose_folder
@@ -24,7 +23,7 @@ from bodycast.photo.edges import cut_edges
 from bodycast.photo.estimate import Estimate, estimate
 from bodycast.photo.field import field_of
 from bodycast.photo.hidden import add_hidden_limbs
-from bodycast.photo.hint import hint_maps, nearer_the_body
+from bodycast.photo.hint import nearer_the_body
 from bodycast.photo.parting import part_limbs
 from bodycast.photo.placement import Placement
 from bodycast.photo.rear import Rear, opposed
@@ -107,7 +106,7 @@ class Pipeline:
         if opposite and not opposed(opposite.body, fit.body):  # keypoints often take a back for a front
             fit = self.fitter.turned(fit, found, edges)
         if hint := self.networks.hint:
-            drawn = _drawn(fit.body, found)
+            drawn = found.hint_of(fit.body)
             change = hint.correct(found.depths, found.normals, found.mask, drawn) - found.depths
             found = replace(
                 found, depths=change + nearer_the_body(found.depths, found.mask, drawn, fit.body.scale)
@@ -119,7 +118,7 @@ class Pipeline:
         body = self.fitter.again(fit, found, edges).body
         if hint:
             found = replace(
-                found, advice=hint.advise(found.depths, found.normals, found.mask, _drawn(body, found))
+                found, advice=hint.advise(found.depths, found.normals, found.mask, found.hint_of(body))
             )
         up = balanced(found.scene.up, body) if shot.depth is None else found.scene.up
         return Study(shot.rgb, shot.mask, crop, edges, found.with_scene(up=up, height=height), body)
@@ -172,10 +171,6 @@ class Pipeline:
         points = smooth + detail.modelled(points)[:, None] * (points - smooth)
         progress("Carving the detail", (3 + begun) / 4)
         return detail.add_relief(points, faces, volume.cell, self.backbone, self.close_up)
-
-
-def _drawn(body: PosedBody, found: Estimate) -> torch.Tensor:
-    return torch.tensor(hint_maps(body, found.scene.perspective, found.mask.shape[2:])).to(found.mask)[None]
 
 
 def _with_measured_depth(found: Estimate, crop: Crop, metres: np.ndarray, height: float) -> Estimate:

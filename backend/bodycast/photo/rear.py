@@ -18,7 +18,7 @@ from bodycast.photo.placement import Placement
 from bodycast.photo.relief import integrate
 from bodycast.photo.sight import Sight
 from bodycast.photo.study import Study
-from bodycast.raster import cover
+from bodycast.raster import paint
 
 _MOST_TURN = 60
 """Degrees by which the second view may miss being opposite the first."""
@@ -49,11 +49,9 @@ def _farthest(
     points: np.ndarray, faces: np.ndarray, values: np.ndarray, shape: tuple[int, int]
 ) -> np.ndarray:
     """(H, W, C) vertex values on the side that faces away, and NaN beside the mesh."""
-    covered = cover(frustum.to_pixels(points, shape)[faces], shape)
-    covered = covered.nearest(-covered.blend(points[faces, 2]))
-    picture = np.full((shape[0] * shape[1], values.shape[1]), np.nan, np.float32)
-    picture[covered.pixels] = covered.blend(values[faces])
-    return picture.reshape(*shape, -1)
+    picture = np.full((*shape, values.shape[1]), np.nan, np.float32)
+    paint(picture, np.column_stack([frustum.to_pixels(points, shape), -points[:, 2], values])[faces])
+    return picture
 
 
 def opposed(first: PosedBody, second: PosedBody) -> bool:

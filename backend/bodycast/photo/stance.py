@@ -16,7 +16,7 @@ from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum, maps
 from bodycast.photo.estimate import Estimate
 from bodycast.photo.placement import levelling
-from bodycast.raster import cover
+from bodycast.raster import paint
 
 _SLIGHT, _DELIBERATE = np.radians([20, 45])
 """Bends up to the first are taken for errors, and those from the second on are kept."""
@@ -55,11 +55,10 @@ def straighten(estimate: Estimate, body: PosedBody) -> Estimate:
     # A lean is the fault of the depth or of the camera's tilt, so each gives way in part.
     moves += (1 - _STRENGTH) * _lean(estimate.scene.up, body) * body.vertices[:, 1]
     shape = estimate.mask.shape[2] // _STRIDE, estimate.mask.shape[3] // _STRIDE
-    covered = cover(frustum.to_pixels(points, shape)[faces], shape)
-    covered = covered.nearest(covered.blend(points[faces, 2]))
-    drawn = np.zeros((2, shape[0] * shape[1]), np.float32)
-    drawn[0, covered.pixels], drawn[1, covered.pixels] = covered.blend(moves[faces]), 1
-    shift = maps.box(maps.extend(*torch.tensor(drawn).to(estimate.mask).view(1, 2, *shape).chunk(2, 1)))
+    drawn = np.full((*shape, 1), np.nan, np.float32)
+    paint(drawn, np.column_stack([frustum.to_pixels(points, shape), points[:, 2], moves])[faces])
+    shift = torch.tensor(drawn).to(estimate.mask).view(1, 1, *shape)
+    shift = maps.box(maps.extend(shift.nan_to_num(), shift.isfinite().float()))
     shift = F.interpolate(shift, scale_factor=float(_STRIDE), mode="bilinear")
     return replace(estimate, depths=estimate.depths + shift)
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from bodycast.body.kinematics import UPRIGHT
+from bodycast.body.kinematics import UPRIGHT, to_poses
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import Mesh, Rig
 from bodycast.rigging.figure import fit_figure, standard
 from bodycast.rigging.patches import Patches
-from bodycast.rigging.skeleton import aim_hands, at_rest, follow, level_feet, to_poses
+from bodycast.rigging.skeleton import aim_hands, at_rest, follow, level_feet
 from bodycast.rigging.weights import skin_weights
 
 _SQUEEZE = 0.7

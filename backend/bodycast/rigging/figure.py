@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS
+from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS, joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
-from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide, joints_named
+from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide
 from bodycast.rigging.patches import Patches
 
 HEIGHT = 1.7

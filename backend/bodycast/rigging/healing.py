@@ -8,11 +8,12 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
+from bodycast.body.kinematics import joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
 from bodycast.photo.surface import edge_graph
 from bodycast.rigging.figure import Figure, fit_figure, standard
-from bodycast.rigging.parts import ARMS, BEYOND, LEGS, joints_named
+from bodycast.rigging.parts import ARMS, BEYOND, LEGS
 from bodycast.rigging.patches import Patches, solve
 
 _LIMBS = [*ARMS, *LEGS]

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT, to_matrices
-from bodycast.rigging.skeleton import swing
+from bodycast.body.kinematics import JOINT, swing, to_matrices
 
 LEG_JOINTS = np.array(
     [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle", "foot")] for side in ("left", "right")]

@@ -3,14 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS
+from bodycast.body.kinematics import JOINT, PARENTS, joints_named
 from bodycast.rigging.patches import Patches
-
-
-def joints_named(*endings: str) -> np.ndarray:
-    """(24,) bool."""
-    return np.array([name.endswith(endings) for name in JOINT_NAMES])
-
 
 ROOTS = np.array(
     [JOINT[f"{side}_{name}"] for name in ("elbow", "shoulder", "knee", "hip") for side in ("left", "right")]

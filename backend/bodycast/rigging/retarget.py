@@ -8,13 +8,12 @@ from scipy.ndimage import find_objects, gaussian_filter1d, label, maximum_filter
 from scipy.spatial.transform import Rotation
 from scipy.special import softmax
 
-from bodycast.body.kinematics import UPRIGHT, forward
+from bodycast.body.kinematics import UPRIGHT, forward, to_poses
 from bodycast.formats.takes.reading import Motion, read_motion
 from bodycast.formats.takes.rig import for_blender, to_quaternions
 from bodycast.motion.smplify.contacts import FEET, find_contacts
 from bodycast.progress import Progress, silent
 from bodycast.rigging.legs import LEG_JOINTS, leg_length, reach, shortfall, soles
-from bodycast.rigging.skeleton import to_poses
 
 _LEG = 0.8
 """Metres from hip to ankle. Everybody is scaled to this, so the limits below hold for any size and unit."""

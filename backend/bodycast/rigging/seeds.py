@@ -5,9 +5,10 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from bodycast.body.kinematics import joints_named
 from bodycast.rigging.crossings import Balls
 from bodycast.rigging.figure import NEXT, Figure
-from bodycast.rigging.parts import ARMS, BEYOND, PART_OF_JOINT, TRUNK, joints_named
+from bodycast.rigging.parts import ARMS, BEYOND, PART_OF_JOINT, TRUNK
 
 _MARGIN = 0.008
 """How far under the figure's clothes they begin."""

@@ -2,26 +2,11 @@
 
 import numpy as np
 
-from bodycast.body.kinematics import PARENTS, to_matrices, to_rotvecs
+from bodycast.body.kinematics import PARENTS, joints_named, swing, to_matrices
 from bodycast.body.posed import PosedBody
 from bodycast.rigging.figure import NEXT
-from bodycast.rigging.parts import joints_named
 
 _PITCHES = np.radians(np.arange(-35, 36))
-
-
-def swing(start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """The smallest (..., 3, 3) rotations that turn (..., 3) directions into others."""
-    axis = np.cross(start, end)
-    sine = np.linalg.norm(axis, axis=-1, keepdims=True)
-    return to_matrices(axis * np.arctan2(sine, (start * end).sum(-1, keepdims=True)) / sine.clip(1e-12))
-
-
-def to_poses(rotations: np.ndarray) -> np.ndarray:
-    """(F, 24, 3) rotation vectors for (F, 24, 3, 3) rotations in the world."""
-    turns = rotations[:, PARENTS].swapaxes(2, 3) @ rotations
-    turns[:, 0] = rotations[:, 0]
-    return to_rotvecs(turns)
 
 
 def follow(body: PosedBody, joints: np.ndarray) -> np.ndarray:

@@ -9,13 +9,13 @@ from enum import IntEnum
 import numpy as np
 from scipy.spatial import KDTree
 
-from bodycast.body.kinematics import JOINT
+from bodycast.body.kinematics import JOINT, joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
 from bodycast.photo.sight import Sight
 from bodycast.rigging.figure import HEIGHT, fit_figure, standard
 from bodycast.rigging.parts import ARMS as SHOULDERS
-from bodycast.rigging.parts import BEYOND, PART_OF_JOINT, ROOTS, joints_named
+from bodycast.rigging.parts import BEYOND, PART_OF_JOINT, ROOTS
 from bodycast.rigging.patches import Patches
 from bodycast.texture.surface import Surface, dot, means, ramp, split
 

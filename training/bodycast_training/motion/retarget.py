@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS, to_matrices, to_rotvecs
+from bodycast.body.kinematics import JOINT, JOINT_NAMES, swing, to_matrices, to_poses, to_rotvecs
 from bodycast_training.people.skeleton import BONE, SIDES
-from bodycast_training.vectors import X, Z, swing
+from bodycast_training.vectors import X, Z
 
 _SIDED = {"collar": "collar", "shoulder": "upperarm", "elbow": "forearm", "wrist": "hand", "hand": "hand"}
 _SIDED |= {"hip": "thigh", "knee": "calf", "ankle": "foot", "foot": "toe"}
@@ -58,5 +58,4 @@ def to_smpl(poses: np.ndarray, rest_joints: np.ndarray) -> np.ndarray:
         elbow, wrist = JOINT[f"{side}_elbow"], JOINT[f"{side}_wrist"]
         twist = to_rotvecs(world[:, elbow].swapaxes(1, 2) @ world[:, wrist]) * X
         world[:, elbow] = world[:, elbow] @ to_matrices(twist / 2)
-    world[:, 1:] = world[:, PARENTS[1:]].swapaxes(2, 3) @ world[:, 1:]
-    return to_rotvecs(world)
+    return to_poses(world)

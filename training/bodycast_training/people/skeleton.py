@@ -11,7 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bodycast_training.vectors import X, Z, frame, swing, turn, unit
+from bodycast.body.kinematics import swing
+from bodycast_training.vectors import X, Z, frame, turn, unit
 
 SIDES = {"L": 1.0, "R": -1.0}
 """The sign of X on each side."""

@@ -15,6 +15,7 @@ from bodycast.detect.skeletons import mirrored
 from bodycast.formats.bodies import read_body
 from bodycast.motion.regressor import POSE, SHAPE
 from bodycast.motion.smplify.chain import Chain, carried
+from bodycast.motion.smplify.solver import LIMIT_SPREAD, PRIOR_TEMPERATURE, PRIOR_WEIGHT
 from bodycast.motion.smplify.state import UNKNOWNS
 from bodycast.motion.weights import Learned
 from bodycast.photo import frustum
@@ -26,7 +27,6 @@ from bodycast.photo.estimate import Estimate
 
 _REACHES = np.geomspace(0.15, 0.03, 20)
 """Metres, for each step: how far off a surface may be and still attract the body."""
-_PRIOR_WEIGHT, _PRIOR_TEMPERATURE, _LIMIT_SPREAD = 0.5, 3.0, 0.03
 _START_SPREAD, _CALM_SPREAD = 0.5, 0.03
 """Radians from the regressor's angles, and from standing at ease for a limb that cannot be seen."""
 _SHAPE_SPREAD, _HEIGHT_SPREAD = 0.6, 0.1
@@ -153,15 +153,15 @@ class BodyFitter:
         gradient = np.append(crossed[:, -1], own[:, -1])
 
         bends = slice(6, UNKNOWNS)
-        slope, bowl = prior.pull(angles, _PRIOR_TEMPERATURE, _PRIOR_WEIGHT)
+        slope, bowl = prior.pull(angles, PRIOR_TEMPERATURE, PRIOR_WEIGHT)
         excess = (angles - angles.clip(*prior.limits))[0]
         calm = self._unseen(points, posed.scale, surfaces).repeat(3)
         goal, hold = (
             np.where(calm, self._at_ease.ravel(), begun),
             np.where(calm, _CALM_SPREAD, _START_SPREAD) ** -2,
         )
-        gradient[bends] += slope[0] + excess / _LIMIT_SPREAD**2 + hold * (angles[0] - goal)
-        curvature[bends, bends] += bowl[0] + np.diag((excess != 0) / _LIMIT_SPREAD**2 + hold)
+        gradient[bends] += slope[0] + excess / LIMIT_SPREAD**2 + hold * (angles[0] - goal)
+        curvature[bends, bends] += bowl[0] + np.diag((excess != 0) / LIMIT_SPREAD**2 + hold)
         build, taller = slice(UNKNOWNS, -1), self._taller / _HEIGHT_SPREAD
         excess = (posed.height / posed.scale - surfaces.height) / _HEIGHT_SPREAD
         gradient[build] += posed.shape / _SHAPE_SPREAD**2 + excess * taller
