@@ -54,6 +54,11 @@ def visiting(device: torch.device, *networks: torch.nn.Module) -> Iterator[None]
             network.cpu()
 
 
+def fast(device: torch.device) -> torch.autocast:
+    """Within this, networks run in bfloat16 on a processor that has it, where that is five times as fast."""
+    return torch.autocast("cpu", enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
+
+
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)

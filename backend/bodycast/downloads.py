@@ -129,7 +129,7 @@ TIMEOUT_SECONDS = 15
 
 
 def hub_folder(repo_id: str, progress: Progress = silent, thorough: bool = False) -> Path:
-    """The folder to give `from_pretrained` for one of `HUB_MODELS`.
+    """The folder that holds one of `HUB_MODELS`.
 
     A download is checked by its content. Files that are already here are checked so only if `thorough`.
     """

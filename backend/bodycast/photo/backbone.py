@@ -1,38 +1,48 @@
 """Frozen DINOv2 features, which carry what the networks know about real photographs."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
 from bodycast.downloads import hub_folder
+from bodycast.frozen import Frozen, attend, standardised
 from bodycast.progress import Progress, silent
 
 LAYERS = (3, 6, 9, 12)
 CHANNELS = 384 * len(LAYERS)
 STRIDE = 16
-_PATCH = 14
+_PATCH, _HEADS, _LEARNED_GRID = 14, 6, 37
 
 
-class Backbone(nn.Module):
+class Backbone(Frozen):
     def __init__(self, progress: Progress = silent) -> None:
-        from transformers import Dinov2Model  # takes seconds to import
-        from transformers.utils.logging import disable_progress_bar
-
-        super().__init__()
-        disable_progress_bar()
-        folder = hub_folder("facebook/dinov2-small", progress)
-        self.model = Dinov2Model.from_pretrained(folder, dtype=torch.float32).eval().requires_grad_(False)
-        self.mean = nn.Buffer(torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1))
-        self.spread = nn.Buffer(torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1))
+        super().__init__(hub_folder("facebook/dinov2-small", progress))
 
     def forward(self, picture: Tensor) -> Tensor:
         """(B, 3, H, W) sRGB from 0 to 1 gives (B, CHANNELS, H / STRIDE, W / STRIDE)."""
-        rows, columns = picture.shape[2] // STRIDE, picture.shape[3] // STRIDE
-        small = F.interpolate(picture, (rows * _PATCH, columns * _PATCH), mode="bilinear")
-        tokens = self.model.embeddings((small - self.mean) / self.spread)
-        kept = []
-        for number, layer in enumerate(self.model.encoder.layer, 1):
-            tokens = layer(tokens)
-            if number in LAYERS:
+        grid = picture.shape[2] // STRIDE, picture.shape[3] // STRIDE
+        tokens, kept = self._tokens(picture, grid), []
+        for number in range(LAYERS[-1]):
+            tokens = self._layer(f"encoder.layer.{number}", tokens)
+            if number + 1 in LAYERS:
                 kept.append(F.layer_norm(tokens[:, 1:], tokens.shape[-1:]))
-        return torch.cat(kept, -1).unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+        return torch.cat(kept, -1).unflatten(1, grid).permute(0, 3, 1, 2)
+
+    def _tokens(self, picture: Tensor, grid: tuple[int, int]) -> Tensor:
+        """One for the whole picture, and then one for each patch."""
+        small = F.interpolate(picture, (grid[0] * _PATCH, grid[1] * _PATCH), mode="bilinear")
+        patches = F.pixel_unshuffle(standardised(small), _PATCH).flatten(2).mT
+        own, places = self["embeddings.position_embeddings"].tensor_split([1], 1)
+        places = F.interpolate(places.mT.unflatten(2, (_LEARNED_GRID, -1)), grid, mode="bicubic")
+        patches = self.linear("embeddings.patch_embeddings.projection", patches) + places.flatten(2).mT
+        return torch.cat([(self["embeddings.cls_token"] + own).expand(len(patches), -1, -1), patches], 1)
+
+    def _layer(self, name: str, tokens: Tensor) -> Tensor:
+        normed = self.norm(f"{name}.norm1", tokens)
+        query, key, value = (
+            self.linear(f"{name}.attention.attention.{role}", normed) for role in ("query", "key", "value")
+        )
+        gathered = self.linear(f"{name}.attention.output.dense", attend(query, key, value, _HEADS))
+        tokens = tokens.addcmul(gathered, self[f"{name}.layer_scale1.lambda1"])
+        wide = F.gelu(self.linear(f"{name}.mlp.fc1", self.norm(f"{name}.norm2", tokens)))
+        return tokens.addcmul(self.linear(f"{name}.mlp.fc2", wide), self[f"{name}.layer_scale2.lambda1"])

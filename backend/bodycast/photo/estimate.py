@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from bodycast.body.posed import PosedBody
+from bodycast.devices import fast
 from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.hint import Advice, hint_maps
@@ -63,9 +64,10 @@ def estimate(
     inside = torch.tensor(mask, device=device)[None, None].float()
     person = cut_out(torch.tensor(picture, device=device).permute(2, 0, 1)[None] / 255, inside)
     pictures, masks = (torch.cat([one, one.flip(3)]) if twice else one for one in (person, inside))
-    semantics = backbone(pictures)
-    normals = networks.normals(pictures, masks, semantics)
-    depths, scenes = networks.depth(pictures, masks, normals, semantics)
+    with fast(device):
+        semantics = backbone(pictures)
+        normals = networks.normals(pictures, masks, semantics)
+        depths, scenes = networks.depth(pictures, masks, normals, semantics)
     if twice:
         normals[1, 0] *= -1
         scenes[1, 0] *= -1

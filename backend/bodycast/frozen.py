@@ -1,0 +1,54 @@
+"""A published network's tensors, and the layers that read them by name.
+
+DINOv2 and SAM are run from these, because importing `transformers` takes longer than running both.
+"""
+
+from pathlib import Path
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from bodycast.errors import BodycastError
+
+_MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+
+
+class Frozen(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        try:
+            tensors = load_file(folder / "model.safetensors")
+        except (OSError, SafetensorError) as error:
+            raise BodycastError(f"The model in {folder} is damaged: delete it and fetch it again.") from error
+        for name, tensor in tensors.items():
+            self.register_buffer(name.replace(".", "/"), tensor)
+
+    def __getitem__(self, name: str) -> Tensor:
+        return getattr(self, name.replace(".", "/"))
+
+    def layer(self, name: str) -> tuple[Tensor, Tensor]:
+        return self[f"{name}.weight"], self[f"{name}.bias"]
+
+    def linear(self, name: str, values: Tensor) -> Tensor:
+        """Over the last axis. A convolution of one pixel is such a layer too."""
+        weight, bias = self.layer(name)
+        return F.linear(values, weight.flatten(1), bias)
+
+    def norm(self, name: str, values: Tensor, epsilon: float = 1e-6) -> Tensor:
+        return F.layer_norm(values, values.shape[-1:], *self.layer(name), epsilon)
+
+
+def standardised(pictures: Tensor) -> Tensor:
+    """(B, 3, H, W) sRGB from 0 to 1, as networks that began on ImageNet expect it."""
+    mean, spread = pictures.new_tensor([_MEAN, _SPREAD])[..., None, None]
+    return (pictures - mean) / spread
+
+
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+    """Each is (B, tokens, channels)."""
+    query, key, value = (tokens.unflatten(2, (heads, -1)).transpose(1, 2) for tokens in (query, key, value))
+    if query.is_cpu and query.dtype == torch.bfloat16:  # the fused kernel gains nothing from that type
+        return (((query * query.shape[3] ** -0.5) @ key.mT).softmax(3) @ value).transpose(1, 2).flatten(2)
+    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
