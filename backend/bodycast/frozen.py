@@ -5,6 +5,7 @@ DINOv2 and SAM are run from these, because importing `transformers` takes longer
 
 from pathlib import Path
 
+import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
