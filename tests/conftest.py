@@ -46,3 +46,16 @@ def demo_files(tmp_path_factory, private_cache):
     result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     return [folder / line for line in result.stdout.splitlines()]
+
+
+@pytest.fixture
+def gpu():
+    """A simulated graphics card: pass `gpu.name` as the device."""
+    import torch  # not above, as the other Blenders' environments have none
+
+    from . import simulated_gpu
+
+    simulated_gpu.plug(card := simulated_gpu.Card())
+    with torch.autograd.set_multithreading_enabled(False):  # autograd may have counted the devices already
+        yield card
+    simulated_gpu.plug(None)
