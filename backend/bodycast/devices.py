@@ -1,15 +1,23 @@
-"""Where the networks run, and what happens when they do not fit there."""
+"""Where the work runs, and what happens when it does not fit there. Torch is imported only when needed."""
 
+from __future__ import annotations
+
+import ctypes
 import gc
 import logging
 import re
+import runpy
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-import torch
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 from bodycast.errors import BodycastError
+
+if TYPE_CHECKING:
+    import torch
 
 Result = TypeVar("Result")
 # MPS, the CUDA driver, cuBLAS and cuDNN raise a plain `RuntimeError`.
@@ -18,6 +26,8 @@ _EXHAUSTED = re.compile("out of memory|ALLOC(ATION)?_FAILED")
 
 def choose_device(name: str | None) -> torch.device:
     """The named device if it works; without a name, CUDA, then MPS, then the CPU."""
+    import torch
+
     if name is None:
         name = "cuda" if torch.cuda.is_available() else "mps" if torch.mps.is_available() else "cpu"
     try:
@@ -31,6 +41,8 @@ def run_on(name: str | None, work: Callable[[torch.device], Result]) -> Result:
 
     Afterwards the video memory of every tensor that is no longer referred to goes back to the system.
     """
+    import torch
+
     try:
         return work(choose_device(name))
     except (RuntimeError, BodycastError) as error:
@@ -40,6 +52,13 @@ def run_on(name: str | None, work: Callable[[torch.device], Result]) -> Result:
         _release()
     logging.getLogger("bodycast").warning("The graphics card ran out of memory, so this job ran on the CPU.")
     return work(torch.device("cpu"))
+
+
+def run_with_gpu(name: str | None, work: Callable[[torch.device | None], Result]) -> Result:
+    """As `run_on`, for work that needs torch only on a graphics card. For the CPU it is given None."""
+    if name == "cpu" or (name is None and not _may_have_gpu()):
+        return work(None)
+    return run_on(name, lambda device: work(None if device.type == "cpu" else device))
 
 
 @contextmanager
@@ -56,16 +75,37 @@ def visiting(device: torch.device, *networks: torch.nn.Module) -> Iterator[None]
 
 def fast(device: torch.device) -> torch.autocast:
     """Within this, networks run in bfloat16 on a processor that has it, where that is five times as fast."""
+    import torch
+
     return torch.autocast("cpu", enabled=device.type == "cpu" and torch.cpu._is_avx512_bf16_supported())
 
 
 def describe(device: torch.device) -> str:
+    import torch
+
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return "Apple GPU" if device.type == "mps" else "CPU"
 
 
+def _may_have_gpu() -> bool:
+    """Without importing torch, which takes seconds: by what it was built for, and by NVIDIA's driver."""
+    if sys.platform == "darwin":
+        return True
+    spec = find_spec("torch")
+    assert spec and spec.origin
+    build = runpy.run_path(str(Path(spec.origin).with_name("version.py")))
+    if not build["cuda"]:
+        return bool(build["hip"])
+    try:
+        return bool(ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"))
+    except OSError:
+        return False
+
+
 def _release() -> None:
+    import torch
+
     if torch.cuda.is_initialized():
         gc.collect()
         torch.cuda.empty_cache()
