@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import bodycast
-from bodycast_training.generate import studio_of
 from bodycast_training.motion.takes import Performance, film, ring
 from bodycast_training.people.mocap import read_clip
-from bodycast_training.vectors import X, tilt
+from bodycast_training.render.workers import studio_of
+from bodycast_training.rotations import X, tilt
 
 folder, assets, walk = map(Path, sys.argv[1:])
 studio, clip, rng = studio_of((assets,)), read_clip(walk), np.random.default_rng(0)

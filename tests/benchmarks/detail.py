@@ -17,13 +17,13 @@ from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
 from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast.raster import cover
+from bodycast.vectors import dot, unit
 from bodycast_training.detail.faces import nose_tip
-from bodycast_training.generate import studio_of
 from bodycast_training.people.tailoring import share
 from bodycast_training.render.camera import aim
+from bodycast_training.render.samples import Sample
 from bodycast_training.render.studio import Shoot, Studio
-from bodycast_training.samples import Sample
-from bodycast_training.vectors import dot, unit
+from bodycast_training.render.workers import studio_of
 
 _PICTURE = 1024, 768
 _SEED = 2_000_003

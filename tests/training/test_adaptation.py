@@ -18,15 +18,15 @@ from bodycast.photo.networks import Networks
 from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast.photo.scene import Scene
 from bodycast.photo.weights import load_networks, save_networks
-from bodycast_training import photos
+from bodycast_training import user_photos
 from bodycast_training.cli import _parser, main
-from bodycast_training.evaluate import depth_gaps
 from bodycast_training.people.files import load_person
 from bodycast_training.people.library import Library, split_clips
 from bodycast_training.people.mocap import Clip
 from bodycast_training.people.skeleton import BONE
-from bodycast_training.presets import PRESETS
-from bodycast_training.samples import Sample, sample_files
+from bodycast_training.photo.evaluate import depth_gaps
+from bodycast_training.photo.presets import PRESETS
+from bodycast_training.render.samples import Sample, sample_files
 from bodycast_training.starter import write_assets
 
 
@@ -108,7 +108,7 @@ def test_a_folder_with_nothing_usable_is_refused(data, album, trained, tmp_path,
     assert main(adapt(data, album / "notes.txt", trained, tmp_path)) == 1
     assert "skipped.txt" in capsys.readouterr().err
     with pytest.raises(BodycastError, match="does not exist"):
-        photos.find_sources([album / "missing"])
+        user_photos.find_sources([album / "missing"])
 
 
 def test_a_video_gives_a_masked_picture_each_second(tmp_path, monkeypatch):
@@ -120,7 +120,7 @@ def test_a_video_gives_a_masked_picture_each_second(tmp_path, monkeypatch):
             container.mux(stream.encode(av.VideoFrame.from_image(picture)))
         container.mux(stream.encode())
     save_networks(Networks(PRESETS["tiny"].sizes), tmp_path / ".weights")
-    (source,), skipped = photos.find_sources([tmp_path]), []
+    (source,), skipped = user_photos.find_sources([tmp_path]), []
     ((_, mask),) = source.people(Pipeline(tmp_path / ".weights", torch.device("cpu")), skipped)
     assert 0.05 < mask.mean() < 0.6
     assert len(skipped) == 1

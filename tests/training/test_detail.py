@@ -8,9 +8,9 @@ from bodycast.detail import load_close_up_network
 from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast_training.cli import main
 from bodycast_training.detail.close_ups import close_ups
-from bodycast_training.generate import studio_of
 from bodycast_training.people.library import split
-from bodycast_training.samples import Sample, sample_files
+from bodycast_training.render.samples import Sample, sample_files
+from bodycast_training.render.workers import studio_of
 
 
 def test_close_ups_are_seeded_and_teach_only_a_copy(make_glb, tmp_path):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from bodycast.errors import BodycastError
+from bodycast.vectors import unit
 from bodycast_training.people import stances
 from bodycast_training.people.files import load_person
 from bodycast_training.people.library import Library, split
@@ -16,7 +17,6 @@ from bodycast_training.people.mocap import Clip
 from bodycast_training.people.posing import strike_pose
 from bodycast_training.people.skeleton import BONE, PARENTS, t_pose
 from bodycast_training.people.wardrobe import HELD_OUT, _outfit
-from bodycast_training.vectors import unit
 
 seeds = st.integers(0, 2**32 - 1)
 

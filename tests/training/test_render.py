@@ -7,16 +7,17 @@ from scipy import ndimage
 
 from bodycast.photo import frustum
 from bodycast.photo.scene import Scene
-from bodycast_training import metrics
-from bodycast_training.generate import person_samples
+from bodycast.vectors import dot, unit
 from bodycast_training.people.figure import Material, merge, part
 from bodycast_training.people.library import Library
+from bodycast_training.photo import metrics
+from bodycast_training.photo.generate import person_samples
 from bodycast_training.render.camera import aim
 from bodycast_training.render.raster import Rasteriser
+from bodycast_training.render.samples import Sample
 from bodycast_training.render.solid import Solid
 from bodycast_training.render.studio import Shoot, Studio
-from bodycast_training.samples import Sample
-from bodycast_training.vectors import dot, tilt, unit
+from bodycast_training.rotations import tilt
 
 SHAPE = 256, 192
 

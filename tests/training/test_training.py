@@ -14,13 +14,14 @@ import bodycast
 from bodycast.demo import PHOTO
 from bodycast.errors import BodycastError
 from bodycast.photo.networks import Networks
-from bodycast_training import losses, processes, trainer
-from bodycast_training.augment import mirror
-from bodycast_training.batches import Steps, unpack
+from bodycast_training import processes, trainer
 from bodycast_training.cli import main
 from bodycast_training.optimiser import orthogonalise
-from bodycast_training.presets import PRESETS
-from bodycast_training.stages import follow_the_depth
+from bodycast_training.photo import losses
+from bodycast_training.photo.augment import mirror
+from bodycast_training.photo.batches import Steps, unpack
+from bodycast_training.photo.presets import PRESETS
+from bodycast_training.photo.stages import follow_the_depth
 
 
 @pytest.fixture(scope="module")

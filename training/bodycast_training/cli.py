@@ -5,15 +5,16 @@ import sys
 from collections.abc import Sequence
 
 from bodycast.errors import BodycastError
-from bodycast_training import evaluate_cli, photo_cli, recipes
+from bodycast_training import evaluate_cli, recipes
 from bodycast_training.detail import cli as detail
 from bodycast_training.motion import cli as motion
+from bodycast_training.photo import cli as photo
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("bodycast-train", description="Train and measure Bodycast's networks.")
     commands = parser.add_subparsers(dest="stage", required=True, metavar="STAGE")
-    photo_cli.add_commands(commands)
+    photo.add_commands(commands)
     detail.add_commands(commands)
     motion.add_commands(commands)
     evaluate_cli.add_commands(commands)

@@ -44,7 +44,7 @@ def _evaluate(args: argparse.Namespace) -> None:
 def _photo_report(args: argparse.Namespace) -> dict[str, dict[str, float]]:
     from bodycast.devices import choose_device
     from bodycast.photo.pipeline import Pipeline
-    from bodycast_training import evaluate
+    from bodycast_training.photo import evaluate
 
     pipeline, report = Pipeline(args.weights, choose_device(args.device)), {}
     if args.depth_photos:

@@ -16,8 +16,9 @@ from bodycast.formats.bodies import read_body
 from bodycast.formats.takes.bvh import write_bvh
 from bodycast.formats.takes.glb import write_glb
 from bodycast.motion.take import Take
-from bodycast_training.generate import person_samples, studio_of
 from bodycast_training.people.library import split, split_clips
+from bodycast_training.photo.generate import person_samples
+from bodycast_training.render.workers import studio_of
 
 _FPS, _FRAMES = 30, 150
 _BONES = {"hip": "thigh", "knee": "calf", "foot": "toe", "shoulder": "upperarm", "elbow": "forearm"}

@@ -34,7 +34,7 @@ def _train(args: argparse.Namespace) -> None:
     from bodycast.photo.weights import SHIPPED, load_networks
     from bodycast_training import processes
     from bodycast_training.detail.learning import CloseUps
-    from bodycast_training.stages import starting_weights
+    from bodycast_training.photo.stages import starting_weights
     from bodycast_training.trainer import train
 
     schedule = SCHEDULE.overridden(args)

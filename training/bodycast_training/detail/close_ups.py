@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bodycast_training.chance import log_uniform
 from bodycast_training.detail.faces import vary_face
-from bodycast_training.generate import render_all, studio_of
 from bodycast_training.people.library import Library
 from bodycast_training.people.tailoring import share, tailor
 from bodycast_training.render.camera import Camera, aim
 from bodycast_training.render.garments import Garments
+from bodycast_training.render.samples import Sample
 from bodycast_training.render.studio import Person, Shoot, Studio
-from bodycast_training.samples import Sample
-from bodycast_training.vectors import log_uniform
+from bodycast_training.render.workers import render_all, studio_of
 
 SHAPE = 192, 192
 KINDS = "head", "hand", "cloth"

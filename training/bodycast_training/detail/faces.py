@@ -7,7 +7,7 @@ import numpy as np
 from bodycast_training.people.figure import Figure, Material, merge, part
 from bodycast_training.people.skeleton import BONE
 from bodycast_training.people.tailoring import share
-from bodycast_training.vectors import Y
+from bodycast_training.rotations import Y
 
 
 def nose_tip(figure: Figure) -> np.ndarray | None:

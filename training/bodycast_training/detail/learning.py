@@ -14,11 +14,12 @@ from bodycast.errors import BodycastError
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.networks import NormalNet, cut_out
-from bodycast_training import augment, losses, processes
+from bodycast_training import processes
 from bodycast_training.arguments import Schedule
-from bodycast_training.batches import pack, unpack
 from bodycast_training.detail.close_ups import KINDS, SHAPE
-from bodycast_training.samples import Sample, sample_files, spaced
+from bodycast_training.photo import augment, losses
+from bodycast_training.photo.batches import pack, unpack
+from bodycast_training.render.samples import Sample, sample_files, spaced
 from bodycast_training.task import Task, Validation
 
 _ODDS = {"head": 0.5, "hand": 0.17, "cloth": 0.33}

@@ -17,12 +17,12 @@ from bodycast.motion.multiview import fit_takes
 from bodycast.motion.people.association import find_subjects
 from bodycast.motion.triangulation import robust_triangulation
 from bodycast.motion.weights import Learned, load_learned
-from bodycast_training.generate import render_all
 from bodycast_training.motion.course import Course
 from bodycast_training.motion.exam import fitted_errors, regressed_errors
 from bodycast_training.motion.joint_errors import LIMB_JOINTS, joint_errors
 from bodycast_training.motion.takes import film_take
 from bodycast_training.motion.user_takes import TRUTH, watch_take
+from bodycast_training.render.workers import render_all
 
 Report = dict[str, dict[str, float]]
 

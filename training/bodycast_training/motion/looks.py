@@ -14,14 +14,15 @@ from bodycast.detect.crops import Pyramid, Region
 from bodycast.downloads import blazepose_folder
 from bodycast.formats.atomic import replacing
 from bodycast.motion.cameras import Camera
-from bodycast_training.generate import render_all, studio_of
+from bodycast_training.chance import log_uniform, pick
 from bodycast_training.people.figure import Figure
 from bodycast_training.people.library import Library, split_clips
 from bodycast_training.people.posing import pose_from
 from bodycast_training.people.skeleton import BONE, bones, t_pose
 from bodycast_training.people.tailoring import share
 from bodycast_training.render.stage import Tableau, backdrop, looking_at
-from bodycast_training.vectors import log_uniform, pick, tilt
+from bodycast_training.render.workers import render_all, studio_of
+from bodycast_training.rotations import tilt
 
 POSES, VIEWS = 10, 4
 """Per person, and per pose."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, swing, to_matrices, to_poses, to_rotvecs
 from bodycast_training.people.skeleton import BONE, SIDES
-from bodycast_training.vectors import X, Z
+from bodycast_training.rotations import X, Z
 
 _SIDED = {"collar": "collar", "shoulder": "upperarm", "elbow": "forearm", "wrist": "hand", "hand": "hand"}
 _SIDED |= {"hip": "thigh", "knee": "calf", "ankle": "foot", "foot": "toe"}

@@ -14,7 +14,6 @@ from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
 from bodycast.formats.calibration import write_calibration
 from bodycast.motion.cameras import Camera
-from bodycast_training.generate import studio_of
 from bodycast_training.motion.retarget import LIMB_BONES
 from bodycast_training.people.figure import Figure
 from bodycast_training.people.library import split_clips
@@ -22,7 +21,8 @@ from bodycast_training.people.mocap import Clip, read_clip
 from bodycast_training.people.skeleton import Skeleton
 from bodycast_training.render.stage import Tableau, backdrop, looking_at
 from bodycast_training.render.studio import Person, Studio
-from bodycast_training.vectors import Z, tilt
+from bodycast_training.render.workers import studio_of
+from bodycast_training.rotations import Z, tilt
 
 FRAMES, VIEWS, SIZE = 60, 4, (1280, 720)
 

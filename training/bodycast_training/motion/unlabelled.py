@@ -25,7 +25,7 @@ from bodycast_training import processes
 from bodycast_training.motion.course import Course
 from bodycast_training.motion.scenes import Pictures, Scene, separate_instants
 from bodycast_training.motion.user_takes import Filmed, find_takes, watch_take
-from bodycast_training.photos import Source, find_sources
+from bodycast_training.user_photos import Source, find_sources
 
 INSTANTS = 40
 """The most that one person in one take gives."""

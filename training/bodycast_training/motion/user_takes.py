@@ -15,7 +15,7 @@ from bodycast.motion.monocular import usual_camera
 from bodycast.motion.recording import Recording
 from bodycast.motion.weights import Learned
 from bodycast.progress import silent
-from bodycast_training.photos import VIDEO_SUFFIXES
+from bodycast_training.user_photos import VIDEO_SUFFIXES
 
 TRUTH = "truth.npz"
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from bodycast.body.kinematics import swing
+from bodycast.vectors import unit
+from bodycast_training.chance import pick
 from bodycast_training.people.limbs import middle_joint
 from bodycast_training.people.skeleton import BONE, SIDES, Skeleton
-from bodycast_training.vectors import X, Y, Z, frame, pick, tilt, turn, unit
+from bodycast_training.rotations import X, Y, Z, frame, tilt, turn
 
 _PAIRS = {"each": 8, "hang": 3, "crossed": 1.5, "clasp": 1.3, "behind": 0.6, "pocket": 1.2, "hip": 0.7}
 _PAIRS |= {"hold": 1, "spread": 0.9, "reach": 0.6, "head": 0.2}

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from bodycast.vectors import smoothstep
+from bodycast_training.chance import pick
 from bodycast_training.people.figure import Figure, Kind, Material, flat_texture, part
 from bodycast_training.people.skeleton import BONE
 from bodycast_training.people.tailoring import share
-from bodycast_training.vectors import Y, Z, pick, ramp, tilt
+from bodycast_training.rotations import Y, Z, tilt
 
 _RINGS, _SPOKES = 44, 112
 
@@ -36,7 +38,7 @@ def drape(
     centre = (collar.min(0) + collar.max(0)) / 2
     compass = np.linspace(0, 2 * np.pi, 32, endpoint=False)
     reach = (points[:, ::2] - centre) @ [np.sin(compass), np.cos(compass)]
-    margin = 0.002 + rng.uniform(0.008, 0.022) * ramp(fall, 0, 0.08)
+    margin = 0.002 + rng.uniform(0.008, 0.022) * smoothstep(fall, 0, 0.08)
     hull = np.full((_RINGS, len(compass)), 0.03)
     for ring, height in enumerate(heights):
         body = reach[np.abs(points[:, 1] - height) < 0.016].max(0, initial=0.03) + margin[ring]
@@ -50,7 +52,7 @@ def drape(
     for count in rng.integers([3, 7, 11], [7, 13, 26]):
         wander = np.sin(turn * rng.integers(1, 4) + fall[:, None] * rng.normal(0, 5) + rng.uniform(0, 7))
         pleats += (1 + np.sin(count * turn + 1.6 * wander + rng.uniform(0, 7))) * rng.random() / count**0.5
-    radii += pleats * (rng.uniform(0.004, 0.018) + 0.09 * max(flare, 0)) * ramp(fall, 0, 0.45)[:, None]
+    radii += pleats * (rng.uniform(0.004, 0.018) + 0.09 * max(flare, 0)) * smoothstep(fall, 0, 0.45)[:, None]
     hem = rng.exponential(0.015) * np.cos(turn + rng.uniform(0, 7)) + 0.012 * pleats
     y = heights[:, None] + hem * down[:, None] ** 2
     vertices = np.stack([centre[0] + radii * np.sin(angles), y, centre[1] + radii * np.cos(angles)], -1)

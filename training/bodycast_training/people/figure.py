@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 from scipy import sparse
 
+from bodycast.vectors import dot, unit
 from bodycast_training.people.skeleton import BONE, Skeleton
-from bodycast_training.vectors import dot, unit
 
 Kind = Literal["skin", "hair", "cloth", "gear", "avatar", "scan", "coat", "plain"]
 """What a surface is made of, which decides how it is loosened and repainted.

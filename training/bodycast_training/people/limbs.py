@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bodycast_training.vectors import unit
+from bodycast.vectors import unit
 
 
 def middle_joint(

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bodycast.errors import BodycastError
+from bodycast.vectors import unit
 from bodycast_training.people.skeleton import BONE, PARENTS, SIDES, reduce_rig, t_pose
-from bodycast_training.vectors import X, Z, tilt, turn, unit
+from bodycast_training.rotations import X, Z, tilt, turn
 
 _TOKEN = re.compile(
     r"(?:ROOT|JOINT)\s+([^{]+?)\s*\{\s*OFFSET((?:\s+\S+){3})\s+CHANNELS\s+\d+((?:\s+[XYZ]\w+)*)"

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
+from bodycast_training.chance import pick
 from bodycast_training.people import extras, stances
 from bodycast_training.people.arms import Trunk, place_arms
 from bodycast_training.people.figure import Figure, merge
 from bodycast_training.people.mocap import read_clip
 from bodycast_training.people.skeleton import BONE, bones
 from bodycast_training.people.tailoring import share
-from bodycast_training.vectors import pick
 
 
 def _uprightness(pose: np.ndarray, *prefixes: str) -> float:

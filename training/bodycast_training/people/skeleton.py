@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from bodycast.body.kinematics import swing
-from bodycast_training.vectors import X, Z, frame, turn, unit
+from bodycast.vectors import unit
+from bodycast_training.rotations import X, Z, frame, turn
 
 SIDES = {"L": 1.0, "R": -1.0}
 """The sign of X on each side."""

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from bodycast_training.chance import pick
 from bodycast_training.people.limbs import middle_joint
 from bodycast_training.people.skeleton import BONE, SIDES, Skeleton, t_pose
-from bodycast_training.vectors import X, Z, frame, pick, tilt
+from bodycast_training.rotations import X, Z, frame, tilt
 
 _STANCES = {"together": 2, "apart": 4, "wide": 1, "relaxed": 4, "step": 2, "crossed": 1.2, "tiptoe": 0.7}
 _LOCKS = 0.992

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bodycast.vectors import smoothstep, unit
 from bodycast_training.people.figure import Figure
 from bodycast_training.people.skeleton import BONE, PARENTS, SIDES, Skeleton, bones
-from bodycast_training.vectors import X, Y, Z, ramp, unit
+from bodycast_training.rotations import X, Y, Z
 
 _SEGMENTS = [("pelvis", "spine"), ("spine", "chest"), ("chest", "neck")] + [
     (f"{a}.{side}", f"{b}.{side}")
@@ -83,18 +84,20 @@ def tailor(figure: Figure, cloth: np.ndarray, rng: np.random.Generator, child: b
     change = outward * girth[:, None] + np.outer(bump, Z)
 
     top, sleeves, bottom = rng.exponential(0.012, 3).clip(0, 0.045) * (rng.random(3) < 0.65)
-    off_shoulder = 0.25 + 0.75 * ramp(np.abs(vertices[:, 0]) - skeleton.joint("upperarm.L")[0], 0.02, 0.22)
+    off_shoulder = 0.25 + 0.75 * smoothstep(
+        np.abs(vertices[:, 0]) - skeleton.joint("upperarm.L")[0], 0.02, 0.22
+    )
     slack = (
         top * trunk * (0.4 + 0.6 * np.exp(-(((rise - 0.17) / 0.18) ** 2)))
         + (sleeves + top) / 2 * arms * off_shoulder
     )
-    slack += bottom * legs * (0.3 + 0.9 * ramp(rise, 0, -0.6))
+    slack += bottom * legs * (0.3 + 0.9 * smoothstep(rise, 0, -0.6))
     rumple = (rng.uniform(0.001, 0.004) + 0.1 * slack) * _lumps(vertices, rng, rng.uniform(0.07, 0.16))
     change += direction * (cloth * (slack + rumple + 0.002))[:, None]
 
     head = vertices - skeleton.joint("head") - 0.05 * Y
     volume = rng.exponential(0.004) * (1.3 + 0.6 * _lumps(vertices, rng, 0.1)).clip(0)
-    sideways = ramp(np.abs(head @ X) - head @ Z, -0.03, 0.03)  # leaves brows and lashes in place
+    sideways = smoothstep(np.abs(head @ X) - head @ Z, -0.03, 0.03)  # leaves brows and lashes in place
     change += unit(head) * (figure.made_of("hair") * volume * sideways)[:, None]
     cut = replace(
         figure, vertices=(vertices + change).astype(np.float32), weave=_weave(figure, skeleton, rng)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bodycast.photo import frustum
-from bodycast_training.vectors import log_uniform, pick, tilt
+from bodycast_training.chance import log_uniform, pick
+from bodycast_training.rotations import tilt
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
+from bodycast.vectors import smoothstep
 from bodycast_training.people.figure import Figure
 from bodycast_training.people.tailoring import share
 from bodycast_training.render.raster import sample
-from bodycast_training.vectors import ramp
 
 _LOWER_BODY = "pelvis", "spine", "thigh", "calf", "foot", "toe"
 
@@ -44,7 +44,9 @@ class Garments:
         self.cloth = self.cloth_share(self.coverable(figure), mixed, colors)
         """Per vertex, from 0 to 1."""
         waist = figure.skeleton.joint("pelvis")[1] + 0.07 if figure.skeleton else 0
-        self.lower = ramp(figure.vertices[:, 1], waist + 0.02, waist - 0.02) * share(figure, *_LOWER_BODY)
+        self.lower = smoothstep(figure.vertices[:, 1], waist + 0.02, waist - 0.02) * share(
+            figure, *_LOWER_BODY
+        )
         """Per vertex: 1 below the waist."""
         dressed = np.flatnonzero(self.cloth > 0.5)
         self.centres: np.ndarray = np.zeros((self.COUNT, 5), np.float32)
@@ -58,14 +60,14 @@ class Garments:
     @staticmethod
     def coverable(figure: Figure) -> np.ndarray:
         """Per vertex: 1 where there may be cloth."""
-        body = 1 - ramp(share(figure, "head", "hand", "finger") + 0.6 * share(figure, "neck"), 0.3, 0.7)
+        body = 1 - smoothstep(share(figure, "head", "hand", "finger") + 0.6 * share(figure, "neck"), 0.3, 0.7)
         return np.where(figure.made_of("avatar"), body, figure.made_of("cloth", "coat", "plain"))
 
     def cloth_share(self, coverable: np.ndarray, mixed: np.ndarray, colors: np.ndarray) -> np.ndarray:
         cloth = coverable.astype(np.float32)
         for skin in self._skins:
             distance = np.linalg.norm(_complexion(colors) - skin, axis=1)
-            cloth *= np.where(mixed, ramp(distance, 1.1, 1.6), 1)
+            cloth *= np.where(mixed, smoothstep(distance, 1.1, 1.6), 1)
         return cloth
 
     @staticmethod

@@ -3,10 +3,12 @@
 import cv2
 import numpy as np
 
+from bodycast.vectors import dot, unit
+from bodycast_training.chance import log_uniform, pick
 from bodycast_training.render.raster import Rasteriser
 from bodycast_training.render.solid import DepthMap, Solid
 from bodycast_training.render.surface import Pixels
-from bodycast_training.vectors import Y, dot, log_uniform, pick, tilt, unit
+from bodycast_training.rotations import Y, tilt
 
 _SKY_SHAPE = (16, 32)
 

@@ -10,9 +10,10 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
+from bodycast.vectors import dot, unit
 from bodycast_training.people.figure import face_normals
 from bodycast_training.render.raster import Rasteriser
-from bodycast_training.vectors import dot, frame, unit
+from bodycast_training.rotations import frame
 
 TRUNCATION = 0.08
 """Metres. Distances stop growing here."""

@@ -5,6 +5,7 @@ import numpy as np
 
 from bodycast.body.kinematics import UPRIGHT
 from bodycast.motion.cameras import Camera
+from bodycast.vectors import unit
 from bodycast_training.people.figure import Figure
 from bodycast_training.render.garments import Garments
 from bodycast_training.render.lighting import Lighting
@@ -12,7 +13,7 @@ from bodycast_training.render.raster import Rasteriser, sample
 from bodycast_training.render.solid import Solid
 from bodycast_training.render.studio import Studio
 from bodycast_training.render.surface import Surface
-from bodycast_training.vectors import Z, unit
+from bodycast_training.rotations import Z
 
 
 def looking_at(name: str, eye: np.ndarray, target: np.ndarray, focal: float, size: tuple[int, int]) -> Camera:

@@ -7,6 +7,7 @@ import numpy as np
 from bodycast.formats.pictures import read_exr
 from bodycast.photo import frustum
 from bodycast.photo.scene import Scene
+from bodycast.vectors import unit
 from bodycast_training.people.figure import Figure, read_texture
 from bodycast_training.people.library import Library
 from bodycast_training.people.posing import strike_pose
@@ -15,10 +16,9 @@ from bodycast_training.render.camera import Camera
 from bodycast_training.render.garments import Garments
 from bodycast_training.render.lighting import Lighting, prepare_sky
 from bodycast_training.render.raster import Rasteriser
+from bodycast_training.render.samples import Sample
 from bodycast_training.render.solid import Solid
 from bodycast_training.render.surface import Surface
-from bodycast_training.samples import Sample
-from bodycast_training.vectors import unit
 
 POINTS = 8000
 _LOWEST_VIEW = -0.3

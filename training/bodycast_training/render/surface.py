@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bodycast.vectors import dot, smoothstep, unit
 from bodycast_training.people.figure import Figure, face_normals, smooth_normals, sum_on_vertices
 from bodycast_training.people.tailoring import share
 from bodycast_training.render import textiles
 from bodycast_training.render.garments import Garments, base_colors
 from bodycast_training.render.raster import Fragments, sample
-from bodycast_training.vectors import dot, ramp, unit
 
 _LUMA = np.array([0.3, 0.59, 0.11], np.float32)
 _HAIR = np.array(
@@ -151,6 +151,6 @@ class Surface:
                 colors[hair] = (
                     _HAIR[rng.choice(5, p=[0.3, 0.27, 0.18, 0.18, 0.07])] * shade.clip(0.4, 1.6) ** 0.7
                 )
-            colors[hair] *= 0.6 + 0.65 * ramp(locks[:, 2:3], -3, 3)
+            colors[hair] *= 0.6 + 0.65 * smoothstep(locks[:, 2:3], -3, 3)
             slopes[hair] = 0.3 * locks[:, :2]
         return slopes

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from scipy import fft
 
-from bodycast_training.vectors import log_uniform, pick, ramp
+from bodycast.vectors import smoothstep
+from bodycast_training.chance import log_uniform, pick
 
 FOLD_TILES = 48
 _SIZE = 384
@@ -43,7 +44,7 @@ def folds(number: int) -> np.ndarray:
         angle = rng.normal(0, 0.65) if rng.random() < 0.6 else rng.normal(np.pi / 2, 0.3)
         waves = _noise(rng, _SIZE, width, width * rng.uniform(4, 9), angle)
         ridges = [np.sqrt(waves**2 + 0.06), -np.sqrt(waves**2 + 0.1), 0.7 * waves][rng.integers(3)]
-        patches = ramp(_noise(rng, _SIZE, 18, 24), 0, 1.4)
+        patches = smoothstep(_noise(rng, _SIZE, 18, 24), 0, 1.4)
         height += _warp((ridges - ridges.mean()) * patches, rng, rng.uniform(1, 5)) * width * 0.0017
     panels = np.zeros_like(height)
     for x, y, w, h in rng.integers([8, 8, 12, 8], [310, 310, 60, 60], (rng.integers(0, 7), 4)):

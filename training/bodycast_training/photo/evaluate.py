@@ -16,15 +16,16 @@ from bodycast.formats.pictures import read_photo
 from bodycast.photo import frustum, placement
 from bodycast.photo.estimate import Estimate
 from bodycast.photo.pipeline import Pipeline, Shot
-from bodycast_training import metrics
+from bodycast.vectors import dot, unit
 from bodycast_training.people.figure import Material, part
 from bodycast_training.people.library import Library
-from bodycast_training.photos import find_sources
+from bodycast_training.photo import metrics
 from bodycast_training.render.camera import aim
 from bodycast_training.render.raster import FAR, Rasteriser
 from bodycast_training.render.solid import DepthMap, Solid
 from bodycast_training.render.studio import Shoot, Studio
-from bodycast_training.vectors import dot, tilt, unit
+from bodycast_training.rotations import tilt
+from bodycast_training.user_photos import find_sources
 
 HEIGHT = 1.75
 """Metres to which both meshes are scaled."""

@@ -5,9 +5,9 @@ import torch
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.networks import Networks, cut_out
-from bodycast_training import losses
-from bodycast_training.batches import pack, unpack
-from bodycast_training.samples import Sample
+from bodycast_training.photo import losses
+from bodycast_training.photo.batches import pack, unpack
+from bodycast_training.render.samples import Sample
 from bodycast_training.task import Validation
 
 

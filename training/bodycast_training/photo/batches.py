@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 
 from bodycast.errors import BodycastError
 from bodycast_training import processes
-from bodycast_training.samples import Sample, sample_files
+from bodycast_training.render.samples import Sample, sample_files
 
 _RELIST_EVERY = 200
 

@@ -11,12 +11,12 @@ from torch import Tensor
 from bodycast.photo.field import Field
 from bodycast.photo.networks import Networks
 from bodycast.photo.pipeline import Pipeline
-from bodycast_training.adaptation import LOSSES, Adaptation, Mixture
 from bodycast_training.arguments import Schedule
-from bodycast_training.batches import Batch, training_files
-from bodycast_training.estimates import Estimates, Pair
-from bodycast_training.presets import preset_of
-from bodycast_training.samples import spaced
+from bodycast_training.photo.adaptation import LOSSES, Adaptation, Mixture
+from bodycast_training.photo.batches import Batch, training_files
+from bodycast_training.photo.estimates import Estimates, Pair
+from bodycast_training.photo.presets import preset_of
+from bodycast_training.render.samples import spaced
 from bodycast_training.trainer import train
 
 

@@ -16,14 +16,15 @@ from bodycast.photo.networks import Networks
 from bodycast.photo.pipeline import Pipeline
 from bodycast.photo.tracer import trace
 from bodycast.photo.weights import save_networks
-from bodycast_training import losses, processes
+from bodycast_training import processes
 from bodycast_training.arguments import Schedule
-from bodycast_training.augment import mirror
-from bodycast_training.batches import Batch, pack, training_files, unpack
-from bodycast_training.estimates import Estimates, Pair, estimate_in
-from bodycast_training.hinting import hinted_distances
-from bodycast_training.presets import preset_of
-from bodycast_training.samples import Sample, sample_files, spaced
+from bodycast_training.photo import losses
+from bodycast_training.photo.augment import mirror
+from bodycast_training.photo.batches import Batch, pack, training_files, unpack
+from bodycast_training.photo.estimates import Estimates, Pair, estimate_in
+from bodycast_training.photo.hinting import hinted_distances
+from bodycast_training.photo.presets import preset_of
+from bodycast_training.render.samples import Sample, sample_files, spaced
 from bodycast_training.task import Task, Validation
 from bodycast_training.trainer import train
 

@@ -57,8 +57,8 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def _generate(args: argparse.Namespace) -> None:
-    from bodycast_training.generate import generate
-    from bodycast_training.presets import PRESETS
+    from bodycast_training.photo.generate import generate
+    from bodycast_training.photo.presets import PRESETS
 
     generate(args.assets, args.output, args.count, PRESETS[args.preset].sizes.crop, args.seed, args.workers)
 
@@ -67,8 +67,8 @@ def _supervise(args: argparse.Namespace) -> None:
     import torch
 
     from bodycast_training import processes
-    from bodycast_training.presets import PRESETS
-    from bodycast_training.stages import STAGES, Supervision, initial_networks
+    from bodycast_training.photo.presets import PRESETS
+    from bodycast_training.photo.stages import STAGES, Supervision, initial_networks
     from bodycast_training.trainer import train
 
     preset = PRESETS[args.preset]
@@ -84,11 +84,11 @@ def _build_on_estimates(args: argparse.Namespace) -> None:
     from bodycast.detail.weights import save_close_up_network
     from bodycast.photo.pipeline import Pipeline
     from bodycast_training import processes
-    from bodycast_training.ablation import ablate
-    from bodycast_training.adaptation import adapt
-    from bodycast_training.hinting import train_hint
-    from bodycast_training.presets import preset_of
-    from bodycast_training.stages import starting_weights
+    from bodycast_training.photo.ablation import ablate
+    from bodycast_training.photo.adaptation import adapt
+    from bodycast_training.photo.hinting import train_hint
+    from bodycast_training.photo.presets import preset_of
+    from bodycast_training.photo.stages import starting_weights
 
     with processes.joined(args.device) as device:
         pipeline = Pipeline(starting_weights(args.weights, args.output), device)

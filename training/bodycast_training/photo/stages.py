@@ -12,12 +12,12 @@ from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.networks import Networks, Sizes, cut_out
 from bodycast.photo.weights import load_networks, save_networks
-from bodycast_training import augment, losses
-from bodycast_training.batches import Batch, Steps, unpack
-from bodycast_training.presets import Preset
-from bodycast_training.samples import sample_files
+from bodycast_training.photo import augment, losses
+from bodycast_training.photo.batches import Batch, Steps, unpack
+from bodycast_training.photo.presets import Preset
+from bodycast_training.photo.validation import validate
+from bodycast_training.render.samples import sample_files
 from bodycast_training.task import Task, Validation
-from bodycast_training.validation import validate
 
 STAGES = ("normals", "depth", "sdf")
 

@@ -23,10 +23,11 @@ from bodycast.photo.hint import hint_maps
 from bodycast.photo.pipeline import Pipeline
 from bodycast.photo.relief import sharpen
 from bodycast.photo.scene import Scene
-from bodycast_training import augment, processes
-from bodycast_training.batches import Batch, pack, unpack
-from bodycast_training.photos import Source, find_sources
-from bodycast_training.samples import Sample
+from bodycast_training import processes
+from bodycast_training.photo import augment
+from bodycast_training.photo.batches import Batch, pack, unpack
+from bodycast_training.render.samples import Sample
+from bodycast_training.user_photos import Source, find_sources
 
 T = TypeVar("T")
 U = TypeVar("U")

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from bodycast.photo import maps
 from bodycast_training import processes
-from bodycast_training.batches import Batch
+from bodycast_training.photo.batches import Batch
 
 _alone = ContextVar("alone", default=False)
 

@@ -16,13 +16,14 @@ from bodycast.photo import maps
 from bodycast.photo.networks import Networks
 from bodycast.photo.pipeline import Pipeline
 from bodycast.photo.weights import save_networks
-from bodycast_training import augment, losses, processes
+from bodycast_training import processes
 from bodycast_training.arguments import Schedule
-from bodycast_training.batches import Batch, pack, training_files, unpack
-from bodycast_training.estimates import Estimates, Pair
-from bodycast_training.presets import preset_of
-from bodycast_training.samples import Sample, sample_files, spaced
-from bodycast_training.stages import follow_the_depth
+from bodycast_training.photo import augment, losses
+from bodycast_training.photo.batches import Batch, pack, training_files, unpack
+from bodycast_training.photo.estimates import Estimates, Pair
+from bodycast_training.photo.presets import preset_of
+from bodycast_training.photo.stages import follow_the_depth
+from bodycast_training.render.samples import Sample, sample_files, spaced
 from bodycast_training.task import Task, Validation
 from bodycast_training.trainer import train
 

@@ -1,21 +1,16 @@
 """Renders a seeded data set on all cores. Stopped half way, it carries on where it was."""
 
-import multiprocessing
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import cv2
 import numpy as np
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from bodycast_training.people.library import Library
 from bodycast_training.render.camera import random_camera
+from bodycast_training.render.samples import Sample
 from bodycast_training.render.studio import Shoot, Studio
-from bodycast_training.samples import Sample
+from bodycast_training.render.workers import render_all, studio_of
 
 POSES, VIEWS = 3, 3
 """Per person, and per pose."""
@@ -32,12 +27,6 @@ def person_samples(
         for _ in range(VIEWS):
             camera, bottom = random_camera(shoot.solid.points[::4], shape, rng)
             yield shoot.photograph(camera, shape, rng, bottom)
-
-
-@cache
-def studio_of(assets: tuple[Path, ...]) -> Studio:
-    cv2.setNumThreads(1)
-    return Studio(Library(assets))
 
 
 def _write_person(
@@ -61,15 +50,3 @@ def generate(
     for name in "training", "validation":
         (output / name).mkdir(parents=True, exist_ok=True)
     render_all(partial(_write_person, tuple(assets), output, shape, seed), jobs, workers)
-
-
-def _one_thread() -> None:
-    """The workers already fill the cores."""
-    threadpool_limits(1)
-
-
-def render_all(work: Callable[[Any], None], jobs: Sequence[Any], workers: int | None) -> None:
-    """Each job is one person."""
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _one_thread) as pool:
-        for _ in tqdm(pool.map(work, jobs), "Rendering", len(jobs), unit="person", mininterval=2):
-            pass

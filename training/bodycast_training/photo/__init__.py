@@ -1,0 +1,1 @@
+"""Trains and measures the photo networks: samples, stages, self-supervision and evaluation."""
