@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bodycast.vectors import length
+
 
 @dataclass(frozen=True)
 class Texture:
@@ -45,10 +47,26 @@ class Mesh:
     rig: Rig | None = None
 
 
+def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, 3), each twice as long as its face's area."""
+    a, b, c = np.take(vertices, faces.T, 0)
+    return np.cross(b - a, c - a)
+
+
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Area-weighted, and of unit length even where every face is degenerate, as glTF demands."""
-    a, b, c = np.asarray(vertices)[faces.T]
-    crosses = np.cross(b - a, c - a)
-    sums = np.stack([np.bincount(faces.ravel(), axis.repeat(3), len(vertices)) for axis in crosses.T], 1)
-    sums[~sums.any(axis=1)] = (0, 1, 0)
-    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+    return directions(at_corners(faces, face_normals(vertices, faces), len(vertices)))
+
+
+def at_corners(faces: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    """(count, C): for each vertex, the sum of its faces' (F, C) values."""
+    corners, columns = np.ascontiguousarray(faces.T, np.intp), np.ascontiguousarray(values.T, float)
+    return np.array([sum(np.bincount(each, column, count) for each in corners) for column in columns]).T
+
+
+def directions(vectors: np.ndarray) -> np.ndarray:
+    """(N, 3) of unit length. One that has none points along Y."""
+    sizes = length(vectors)
+    found = np.ascontiguousarray(vectors / sizes.clip(1e-30)[:, None])
+    found[sizes < 1e-30] = (0, 1, 0)
+    return found

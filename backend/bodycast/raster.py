@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
+from scipy import sparse
+
+_NUDGE = np.array([1.3e-6, 0.7e-6])[:, None, None]
+"""So that no pixel lies exactly on an edge."""
 
 
 @dataclass(frozen=True)
@@ -18,14 +23,21 @@ class Coverage:
 
     def blend(self, corners: np.ndarray) -> np.ndarray:
         """(N, ...) from (F, 3, ...) values at the triangles' corners."""
-        return np.einsum("nk,nk...->n...", self.shares, corners[self.faces])
+        count = 3 * len(corners)
+        return self.spread(corners.reshape(count, *corners.shape[2:]), np.arange(count).reshape(-1, 3))
+
+    def spread(self, values: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+        """(N, ...) from (V, ...) values at the vertices of the (F, 3) `triangles`."""
+        columns = triangles.astype(np.int32, copy=False).take(self.faces, 0).ravel()
+        entries = self.shares.ravel(), columns, np.arange(0, len(columns) + 1, 3, np.int32)
+        return sparse.csr_array(entries, (len(self.faces), len(values))) @ values
 
     def nearest(self, depths: np.ndarray) -> "Coverage":
         """Only the entry of each pixel that has the least of the (N,) `depths`."""
         least = np.full(self.pixels.max(initial=0) + 1, np.inf, depths.dtype)
         np.minimum.at(least, self.pixels, depths)
-        kept = depths == least[self.pixels]
-        return Coverage(self.pixels[kept], self.faces[kept], self.shares[kept])
+        kept = np.flatnonzero(depths == least[self.pixels])
+        return Coverage(self.pixels[kept], self.faces[kept], self.shares.take(kept, 0))
 
 
 def signed_areas(corners: np.ndarray) -> np.ndarray:
@@ -36,21 +48,45 @@ def signed_areas(corners: np.ndarray) -> np.ndarray:
 
 def cover(corners: np.ndarray, shape: tuple[int, int]) -> Coverage:
     """For (F, 3, 2) columns and rows in a picture of (height, width). A shared edge counts once."""
-    corners = corners + np.array([1.3e-6, 0.7e-6])  # so that no pixel lies exactly on an edge
-    a, b, c = corners.transpose(1, 0, 2)
-    low = np.maximum(np.ceil(np.minimum(np.minimum(a, b), c)), 0).astype(np.int32)
-    high = np.minimum(np.floor(np.maximum(np.maximum(a, b), c)), np.array(shape[::-1]) - 1)
-    spans, areas = np.maximum(high - low + 1, 0).astype(np.int32), signed_areas(corners)
-    counts = spans[:, 0] * spans[:, 1] * (areas != 0)
-    faces = np.repeat(np.arange(len(corners), dtype=np.int32), counts)
-    rows, columns = np.divmod(np.arange(len(faces)) - (np.cumsum(counts) - counts)[faces], spans[faces, 0])
-    x, y = (low - a)[faces, 0] + columns, (low - a)[faces, 1] + rows
-    along, across = ((end - a) / np.where(areas == 0, 1, areas)[:, None] for end in (b, c))
-    second, third = x * across[faces, 1] - y * across[faces, 0], y * along[faces, 0] - x * along[faces, 1]
-    kept = (second >= 0) & (third >= 0) & (second + third <= 1)
-    faces, second, third = faces[kept], second[kept], third[kept]
-    pixels = (low[faces, 1] + rows[kept]) * shape[1] + low[faces, 0] + columns[kept]
-    return Coverage(pixels, faces, np.column_stack([1 - second - third, second, third]).astype(np.float32))
+    x, y = planes = np.array(corners.T, float, order="C") + _NUDGE
+    areas = signed_areas(planes.T)
+    top, left, right = _first(y.min(0), shape[0]), _first(x.min(0), shape[1]), _first(x.max(0), shape[1])
+    heights = (_first(y.max(0), shape[0]) - top) * (areas != 0) * (left < right)
+    faces, rows = _runs(top, heights)
+
+    # Along a row, each corner's share is `start + slope * column`. The row is covered where none is negative.
+    x, y, areas = x.take(faces, 1), y.take(faces, 1) - rows, areas[faces]
+    starts = np.array([x[k - 2] * y[k - 1] - x[k - 1] * y[k - 2] for k in range(3)]) / areas
+    slopes = np.array([y[k - 2] - y[k - 1] for k in range(3)]) / areas
+    zeros = -starts / np.where(slopes == 0, 1, slopes)
+    left = _first(np.where(slopes > 0, zeros, 0).max(0), shape[1])
+    widths = (_first(np.where(slopes < 0, zeros, shape[1]).min(0), shape[1]) - left).clip(0)
+    lines, steps = _runs(0 * left, widths)
+    shares, along = np.empty((len(lines), 3), np.float32), steps.astype(np.float32)
+    for share, start, slope in zip(shares.T, starts + slopes * left, slopes, strict=True):
+        share[:] = start.astype(np.float32)[lines] + along * slope.astype(np.float32)[lines]
+    return Coverage((rows * shape[1] + left)[lines] + steps, faces[lines], shares)
+
+
+def _first(places: np.ndarray, size: int) -> np.ndarray:
+    """The first pixel after each place, from 0 to `size`."""
+    return np.ceil(places).clip(0, size).astype(np.intp)
+
+
+def _runs(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Counts on from each start. Gives the run that each number is in, and the numbers."""
+    runs = np.repeat(np.arange(len(counts)), counts)
+    return runs, np.arange(len(runs)) + (starts + counts - np.cumsum(counts))[runs]
+
+
+def sample(
+    picture: np.ndarray, places: np.ndarray, how: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
+) -> np.ndarray:
+    """The picture's values at (N, 2) columns and rows."""
+    grid = np.zeros((len(places) // 1024 + 1, 1024, 2), np.float32)  # OpenCV takes no side over 32767
+    grid.reshape(-1, 2)[: len(places)] = places
+    found = cv2.remap(picture, grid, None, how, borderMode=border)
+    return found.reshape(-1, *picture.shape[2:])[: len(places)]
 
 
 def paint(picture: np.ndarray, corners: np.ndarray) -> None:

@@ -16,12 +16,11 @@ from bodycast.formats.meshes import write_mesh
 from bodycast.mesh import Mesh, vertex_normals
 from bodycast.photo.surface import extract, is_closed
 from bodycast.photo.volume import Volume
-from bodycast.raster import cover, signed_areas
+from bodycast.raster import cover, sample, signed_areas
 from bodycast.texture import painted
 from bodycast.texture.packing import packed
 from bodycast.texture.reduction import reduced
 from bodycast.texture.surface import Surface
-from bodycast.texture.view import sample
 
 BUDGET = 3000
 

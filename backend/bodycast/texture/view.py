@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bodycast.photo.sight import Sight
-from bodycast.raster import cover, signed_areas
+from bodycast.raster import cover, sample, signed_areas
 from bodycast.texture.anatomy import ARMS, Anatomy
 from bodycast.texture.surface import dot, ramp
 
@@ -58,16 +58,6 @@ class View:
     def recoloured(self, gains: np.ndarray) -> "View":
         table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
         return replace(self, sight=replace(self.sight, rgb=cv2.LUT(self.sight.rgb, table)))
-
-
-def sample(
-    picture: np.ndarray, places: np.ndarray, how: int = cv2.INTER_LINEAR, border: int = cv2.BORDER_REPLICATE
-) -> np.ndarray:
-    """The picture's values at (N, 2) columns and rows."""
-    grid = np.zeros((len(places) // 1024 + 1, 1024, 2), np.float32)  # OpenCV takes no side over 32767
-    grid.reshape(-1, 2)[: len(places)] = places
-    found = cv2.remap(picture, grid, None, how, borderMode=border)
-    return found.reshape(-1, *picture.shape[2:])[: len(places)]
 
 
 def view_of(sight: Sight, anatomy: Anatomy) -> View:

@@ -1,0 +1,1 @@
+"""Closed triangle surfaces: their connections, and lighter ones that stand in for them."""
