@@ -199,6 +199,7 @@ def fit(
 
     from bodycast.motion.arranging import Shot
     from bodycast.motion.capture import Wishes, capture
+    from bodycast.motion.smplify.solver import Solving
 
     seen, fitted = (0.8 if recording.footage else 0.3), (0.9 if overlay else 0.99)
     views = recording.sightings(
@@ -206,7 +207,7 @@ def fit(
     )
     films = recording.footage or repeat(None)
     shots = list(map(Shot, views, films, sizes, matched))
-    wishes = Wishes(None if people == "all" else people, height, fps, frames, smoothing)
+    wishes = Wishes(None if people == "all" else people, height, fps, frames, Solving(smoothing, device))
     takes, shots = capture(shots, rig, model, learned, wishes, part_of(progress, seen, fitted))
     if output is not None:
         for take, path in zip(takes, take_paths(output, people, len(takes)), strict=True):

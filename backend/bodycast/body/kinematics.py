@@ -1,11 +1,9 @@
 """SMPL's skeleton, and how it moves. At rest it stands in a T-pose, Y up, facing +Z, its left at +X."""
 
-import sys
-from types import ModuleType
-from typing import Any
-
 import numpy as np
-from scipy.spatial.transform import Rotation
+
+from bodycast.tensors import Array, library, like, packed
+from bodycast.vectors import length
 
 _TREE = {
     "pelvis": None,
@@ -38,21 +36,57 @@ JOINT = {name: index for index, name in enumerate(JOINT_NAMES)}
 PARENTS = tuple(-1 if parent is None else JOINT[parent] for parent in _TREE.values())
 UPRIGHT = np.array([[1.0, 0, 0], [0, 0, -1], [0, 1, 0]])
 """The rotation from Y up to Z up."""
+BELOW = np.eye(len(PARENTS))
+"""(24, 24): 1 where the column's joint is the row's, or hangs from it."""
+for _joint, _parent in list(enumerate(PARENTS))[:0:-1]:
+    BELOW[_parent] += BELOW[_joint]
+
+_CROSS = np.cross(np.eye(3)[:, None], np.eye(3)).swapaxes(1, 2).reshape(3, 9)
+_TERMS = np.vstack([np.eye(3).ravel(), _CROSS, np.eye(9)])
+_QUATERNIONS = np.zeros((9, 4, 4))
+"""A flat rotation matrix times this, plus the identity, is four times its quaternion's outer square."""
+_QUATERNIONS[:, 1:, 1:] = np.eye(9).reshape(9, 3, 3) + np.eye(9).reshape(9, 3, 3).swapaxes(1, 2)
+_QUATERNIONS[:, 0, 1:] = _QUATERNIONS[:, 1:, 0] = _CROSS.T
+_QUATERNIONS[::4] += np.diag([1, -1, -1, -1])
 
 
-def library(values: Any) -> ModuleType:
-    """NumPy for an array and torch for a tensor, so that training shares code with a fit without torch."""
-    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
+def skew(vectors: Array) -> Array:
+    """The (..., 3, 3) matrices that take the cross product of (..., 3) vectors with another."""
+    return (vectors.reshape(-1, 3) @ like(_CROSS, vectors)).reshape(*vectors.shape, 3)
 
 
-def to_matrices(rotvecs: np.ndarray) -> np.ndarray:
+def to_matrices(rotvecs: Array) -> Array:
     """(..., 3) to (..., 3, 3)."""
-    return Rotation.from_rotvec(rotvecs.reshape(-1, 3)).as_matrix().reshape(*rotvecs.shape, 3)
+    return _rodrigues(rotvecs, slopes=False)
+
+
+def turning_axes(rotvecs: Array) -> Array:
+    """(..., 3, 3) from a change of a rotation vector to the turn that it causes: the left Jacobian."""
+    return _rodrigues(rotvecs, slopes=True)
+
+
+def _rodrigues(rotvecs: Array, slopes: bool) -> Array:
+    """Both are sums of the identity, the vector's `skew` and its outer square."""
+    xp = library(rotvecs)
+    parts = packed(rotvecs.reshape(-1, 3).T)
+    square = (parts * parts).sum(0) + 1e-30
+    half = xp.sqrt(square) / 2
+    ratio = xp.sin(half) / half
+    sinc, versine = ratio * xp.cos(half), ratio * ratio / 2
+    same, across, along = (
+        (sinc, versine, (1 - sinc) / square) if slopes else (1 - versine * square, sinc, versine)
+    )
+    terms = xp.concatenate([same[None], across * parts, ((along * parts)[:, None] * parts).reshape(9, -1)])
+    return (terms.T @ like(_TERMS, terms)).reshape(*rotvecs.shape, 3)
 
 
 def to_rotvecs(matrices: np.ndarray) -> np.ndarray:
     """(..., 3, 3) to (..., 3), at most half a turn long."""
-    return Rotation.from_matrix(matrices.reshape(-1, 3, 3)).as_rotvec().reshape(matrices.shape[:-1])
+    squares = (matrices.reshape(-1, 9) @ _QUATERNIONS.reshape(9, 16) + np.eye(4).ravel()).reshape(-1, 4, 4)
+    quaternions = squares[np.arange(len(squares)), np.einsum("nii->ni", squares).argmax(1)]
+    cosine, sine = quaternions[:, 0], length(quaternions[:, 1:]) + 1e-300
+    angle = np.copysign(2 * np.arctan2(sine, abs(cosine)), cosine)
+    return (quaternions[:, 1:] * (angle / sine)[:, None]).reshape(matrices.shape[:-1])
 
 
 def joints_named(*endings: str) -> np.ndarray:
@@ -85,19 +119,23 @@ def forward(rest_joints: np.ndarray, poses: np.ndarray, trans: np.ndarray) -> tu
     return articulate(rest_joints, to_matrices(poses), trans)
 
 
-def articulate(rest_joints: Any, turns: Any, trans: Any) -> tuple[Any, Any]:
+def articulate(rest_joints: Array, turns: Array, trans: Array) -> tuple[Array, Array]:
     """`forward` for (F, 24, 3, 3) matrices, as arrays or tensors. Each frame may have its own rest joints."""
-    own = list(turns.swapaxes(0, 1))
-    bones = list((rest_joints - rest_joints[..., PARENTS, :]).swapaxes(0, -2))
-    rotations, joints = [own[0]], [rest_joints[..., 0, :] + trans]
+    xp, world = library(turns), list(turns.swapaxes(0, 1))
     for joint, parent in list(enumerate(PARENTS))[1:]:
-        joints.append(joints[parent] + (rotations[parent] @ bones[joint][..., None])[..., 0])
-        rotations.append(rotations[parent] @ own[joint])
-    return library(turns).stack(rotations, 1), library(turns).stack(joints, 1)
+        world[joint] = world[parent] @ world[joint]
+    rotations, parents = xp.stack(world, 1), list(PARENTS[1:])
+    bones = rotated(rotations[:, parents], rest_joints[..., 1:, :] - rest_joints[..., parents, :])
+    return rotations, like(BELOW[1:].T, bones) @ bones + (rest_joints[..., 0, :] + trans)[..., None, :]
 
 
-def skin(points: Any, weights: Any, rest_joints: Any, rotations: Any, joints: Any) -> Any:
+def rotated(rotations: Array, vectors: Array) -> Array:
+    """(..., 3, 3) times (..., 3)."""
+    return library(rotations).einsum("...ij,...j->...i", rotations, vectors)
+
+
+def skin(points: Array, weights: Array, rest_joints: Array, rotations: Array, joints: Array) -> Array:
     """Linear blend skinning to (F, V, 3), of (V, 3) or (F, V, 3) points with (V, joints) weights."""
     shifts = joints - (rotations @ rest_joints[..., None])[..., 0]
     blended = (weights @ rotations.reshape(len(joints), -1, 9)).reshape(len(joints), -1, 3, 3)
-    return library(joints).einsum("...ij,...j->...i", blended, points) + weights @ shifts
+    return rotated(blended, points) + weights @ shifts

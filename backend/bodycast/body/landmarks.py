@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT, PARENTS
+from bodycast.body.kinematics import JOINT, PARENTS, rotated
 from bodycast.body.model import Body
 from bodycast.detect.skeletons import LIMBS, SKELETONS
+from bodycast.tensors import Array, like
 
 _RIDERS = {
     "head": ("nose", "eye", "ear", "head_top"),
@@ -41,10 +42,10 @@ class Landmarks:
     dirs: np.ndarray
     """(K, 3, S)."""
 
-    def place(self, shape: np.ndarray, rotations: np.ndarray, joints: np.ndarray) -> np.ndarray:
+    def place(self, shape: np.ndarray, rotations: Array, joints: Array) -> Array:
         """(F, K, 3), from the results of `bodycast.body.kinematics.forward`."""
-        offsets = self.template + self.dirs @ shape
-        return joints[:, self.bones] + np.einsum("fkij,kj->fki", rotations[:, self.bones], offsets)
+        offsets = like(self.template + self.dirs @ shape, joints)
+        return joints[:, self.bones] + rotated(rotations[:, self.bones], offsets)
 
 
 def bind(body: Body, skeleton: str, offsets: dict[str, np.ndarray], open_body: Body) -> Landmarks:

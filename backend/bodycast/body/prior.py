@@ -1,11 +1,12 @@
 """Which poses and movements are likely, learned from motion capture."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import softmax
 
 from bodycast.body.kinematics import JOINT
+from bodycast.tensors import Array, library
 
 MOVING = [index for name, index in JOINT.items() if index and not name.endswith(("foot", "hand"))]
 """The joints below the pelvis that keypoints can turn. Their rotation vectors, in a row, are `angles`."""
@@ -29,14 +30,16 @@ class PosePrior:
     """(E, N) poses spread over everything that people do."""
     accelerations: np.ndarray
     """(6 + N,) typical sizes per second squared: the pelvis's position and rotation, then the angles."""
-    smoothing: float = 1.0
-    """The user's say in how much accelerations count."""
 
-    def pull(self, angles: np.ndarray, temperature: float, weight: float) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def _precisions(self) -> Array:
+        return self.whitening @ self.whitening.swapaxes(1, 2)
+
+    def pull(self, angles: Array, temperature: float, weight: float) -> tuple[Array, Array]:
         """Gradient (F, N) and curvature (F, N, N) of the negative log density, by the nearby Gaussians."""
-        white = (angles - self.means[:, None]) @ self.whitening
-        shares = weight * softmax(
-            (self.log_weights[:, None] - 0.5 * (white**2).sum(-1)) / temperature, axis=0
-        )
-        gradient = ((white * shares[..., None]) @ self.whitening.swapaxes(1, 2)).sum(0)
-        return gradient, np.tensordot(shares.T, self.whitening @ self.whitening.swapaxes(1, 2), 1)
+        xp, offsets = library(angles), angles - self.means[:, None]
+        slopes = offsets @ self._precisions
+        odds = (self.log_weights[:, None] - xp.einsum("mfi,mfi->mf", slopes, offsets) / 2) / temperature
+        shares = xp.exp(odds - xp.amax(odds, 0))
+        shares = shares * weight / shares.sum(0)
+        return xp.einsum("mf,mfi->fi", shares, slopes), xp.tensordot(shares.T, self._precisions, 1)

@@ -13,6 +13,7 @@ from bodycast.formats.calibration import Calibration
 from bodycast.motion.arranging import Shot, arrange, frame_rate, steady
 from bodycast.motion.monocular import fit_single
 from bodycast.motion.multiview import fit_takes
+from bodycast.motion.smplify.solver import AS_USUAL, Solving
 from bodycast.motion.take import Take
 from bodycast.motion.weights import Learned
 from bodycast.progress import Progress, part_of
@@ -29,7 +30,7 @@ class Wishes:
     height: float | None = None
     fps: float | None = None
     frames: tuple[int, int | None] = (0, None)
-    smoothing: float = 1.0
+    solving: Solving = AS_USUAL
 
 
 @threadpool_limits.wrap(limits=1)
@@ -53,8 +54,7 @@ def capture(
     )
     if sum(len(view.frame) > 0 for view in views) < min(len(views), 2):
         raise nobody
-    learned = replace(learned, prior=replace(learned.prior, smoothing=wishes.smoothing))
-    rest = wishes.person, wishes.height, part_of(progress, 0.3, 1.0)
+    rest = wishes.person, wishes.height, wishes.solving, part_of(progress, 0.3, 1.0)
     if len(shots) == 1:
         takes = fit_single(views[0], shots[0].camera, fps, body, learned, *rest)
     else:

@@ -22,6 +22,7 @@ from bodycast.motion.regressor import SHAPE, Regressor
 from bodycast.motion.smplify.contacts import FEET
 from bodycast.motion.smplify.fitting import Fit, Fitter
 from bodycast.motion.smplify.fusion import answers_of, fuse, locate
+from bodycast.motion.smplify.solver import AS_USUAL, Solving
 from bodycast.motion.smplify.start import bridged
 from bodycast.motion.smplify.state import Motion
 from bodycast.motion.sticks import heights, length, stick_indices, unit
@@ -53,6 +54,7 @@ def fit_single(
     learned: Learned,
     person: int | None = 1,
     height: float | None = None,
+    solving: Solving = AS_USUAL,
     progress: Progress = silent,
 ) -> list[Take]:
     """One take for `person`, or for everybody. `height` is the first one's.
@@ -71,7 +73,7 @@ def fit_single(
             raise BodycastError(f"There is no person {person}: the camera saw {len(subjects)}.")
         subjects = [subjects[person - 1]]
     landmarks = bind(body, view.skeleton, learned.offsets, read_body())
-    fitter, takes = Fitter(body, landmarks, learned.prior, [view, view], fps), []
+    fitter, takes = Fitter(body, landmarks, learned.prior, [view, view], fps, solving), []
     turn, shift = np.eye(3), np.zeros(3)  # until the first person has shown where the floor is
     for index, subject in enumerate(subjects):
         answers, stature = _answers(view, subject, regressor), None if index else height

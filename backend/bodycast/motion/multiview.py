@@ -16,6 +16,7 @@ from bodycast.motion.cameras import Camera
 from bodycast.motion.people.agreement import AGREEING, disagreeing, mismatch
 from bodycast.motion.people.association import find_subjects
 from bodycast.motion.smplify.fitting import Fit, Fitter
+from bodycast.motion.smplify.solver import AS_USUAL, Solving
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import best, equal
 from bodycast.motion.take import Take
@@ -39,13 +40,14 @@ def fit_takes(
     units: str = "metres",
     person: int | None = 1,
     height: float | None = None,
+    solving: Solving = AS_USUAL,
     progress: Progress = silent,
 ) -> list[Take]:
     """One take for `person`, or for everybody. `height` is the first one's."""
     progress("Matching people across the cameras", 0.0)
     subjects, wrong = _subjects(cameras, views, fps, person)
     fitter = Fitter(
-        body, bind(body, views[0].skeleton, learned.offsets, read_body()), learned.prior, views, fps
+        body, bind(body, views[0].skeleton, learned.offsets, read_body()), learned.prior, views, fps, solving
     )
     points = [robust_triangulation(cameras, subject)[0] for subject in subjects]
     size = stature(body, fitter.landmarks, points[0][:, fitter.landmarks.columns])

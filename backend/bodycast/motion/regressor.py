@@ -6,15 +6,18 @@ The network also works from the keypoints alone, whichever detector found them.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bodycast.body.kinematics import JOINT, library, to_matrices, to_rotvecs
+from bodycast.body.kinematics import JOINT, to_matrices, to_rotvecs
 from bodycast.body.landmarks import anchor
-from bodycast.detect.blazepose import Pose
 from bodycast.detect.skeletons import SKELETONS
 from bodycast.motion.tables import Table, blocks
+from bodycast.tensors import Array, library
+
+if TYPE_CHECKING:
+    from bodycast.detect.blazepose import Pose
 
 POSE, SHAPE, CAMERA, NUMBERS = slice(0, 72), slice(72, 82), slice(82, 85), 85
 """The answer's parts. The first rotation vector is in the axes of a camera that looks straight at the person.
@@ -62,7 +65,7 @@ class Framing(Table):
         return Framing(spots.astype(np.float32), centre, size, roll)
 
 
-def perceive(layers: Any, features: Any) -> Any:
+def perceive(layers: Array, features: Array) -> Array:
     """What (N, 8, 8, 288) features add to the keypoints: a 1x1 convolution, a 2x2 of stride 2, and pooling.
 
     Without the pooling, it learns a few thousand renders by heart.
@@ -74,7 +77,7 @@ def perceive(layers: Any, features: Any) -> Any:
     return quarters @ layers["whole"] + layers["whole_bias"]
 
 
-def respond(layers: Any, spots: Any, perceived: Any = 0) -> tuple[Any, Any, Any]:
+def respond(layers: Array, spots: Array, perceived: Array = 0) -> tuple[Array, Array, Array]:
     """Rotations (N, 24, 3, 3), shapes (N, 10) and cameras (N, 3) in the spots' axes, as arrays or tensors."""
     state = spots.reshape(len(spots), -1) @ layers["first"] + layers["first_bias"] + perceived
     for block in range(BLOCKS):
@@ -85,11 +88,11 @@ def respond(layers: Any, spots: Any, perceived: Any = 0) -> tuple[Any, Any, Any]
     return _rotations(answer[:, :-13].reshape(-1, len(JOINT), 2, 3)), answer[:, -13:-3], answer[:, -3:]
 
 
-def _normalised(values: Any) -> Any:
+def _normalised(values: Array) -> Array:
     return values * ((values * values).mean(-1)[..., None] + 1e-6) ** -0.5
 
 
-def _rotations(axes: Any) -> Any:
+def _rotations(axes: Array) -> Array:
     """From any two axes, by Gram-Schmidt. Unlike a rotation vector, they have no seam."""
     x = _normalised(axes[..., 0, :]) / 3**0.5
     y = _normalised(axes[..., 1, :] - x * (x * axes[..., 1, :]).sum(-1)[..., None]) / 3**0.5
@@ -107,15 +110,15 @@ class Regressor:
         parts = [Framing.of(skeleton, keypoints[at], confidence[at]) for at in blocks(len(keypoints), 1024)]
         return np.vstack([np.zeros((0, NUMBERS), np.float32), *map(self.answer, filter(len, parts))])
 
-    def look(self, pose: Pose, keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    def look(self, pose: "Pose", keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         """(`NUMBERS`,) from the landmark model's output and the keypoints that were read from it."""
         return self.looks([pose], keypoints[None], confidence[None])[0]
 
-    def looks(self, poses: Sequence[Pose], keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
+    def looks(self, poses: Sequence["Pose"], keypoints: np.ndarray, confidence: np.ndarray) -> np.ndarray:
         perceived = perceive(self.layers, np.array([pose.features for pose in poses]))
         return self.answer(Framing.of("blazepose", keypoints, confidence), perceived)
 
-    def answer(self, framing: Framing, perceived: Any = 0) -> np.ndarray:
+    def answer(self, framing: Framing, perceived: Array = 0) -> np.ndarray:
         rotations, shapes, cameras = respond(self.layers, framing.spots, perceived)
         rotations[:, 0] = framing.roll @ rotations[:, 0]
         cameras[:, 1:] = np.einsum("nij,nj->ni", framing.roll[:, :2, :2], cameras[:, 1:])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,7 @@ class Learned:
 
 def save_learned(learned: Learned, folder: Path) -> None:
     """All but the regressor, which a later stage learns."""
-    prior = {name: value for name, value in vars(learned.prior).items() if name != "smoothing"}
+    prior = asdict(learned.prior)
     groups = {"prior": prior, "offsets": learned.offsets, "reader": learned.reader.layers}
     _save({f"{group}.{name}": v for group, each in groups.items() for name, v in each.items()}, folder / NAME)
 
@@ -51,7 +51,7 @@ def load_learned(folder: str | Path | None = None) -> Learned:
             {key.removeprefix(group): a.astype(kind) for key, a in arrays.items() if key.startswith(group)}
             for group, kind in (("prior.", float), ("offsets.", float), ("reader.", np.float32))
         )
-        return Learned(PosePrior(**prior, smoothing=1.0), offsets, Reader(reader), regressor)
+        return Learned(PosePrior(**prior), offsets, Reader(reader), regressor)
 
 
 def _save(arrays: dict[str, np.ndarray], path: Path, **notes: str) -> None:

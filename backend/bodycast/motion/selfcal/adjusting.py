@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bodycast.body.kinematics import to_matrices
+from bodycast.body.kinematics import skew, to_matrices
 from bodycast.motion.cameras import Camera
 from bodycast.motion.selfcal.lenses import lens_prior
-from bodycast.motion.smplify.chain import joint_changes
+from bodycast.motion.smplify.elimination import Elimination, growth
 from bodycast.motion.smplify.evidence import Evidence
-from bodycast.motion.smplify.solver import Linearised, Problem, shortened
 from bodycast.motion.smplify.state import Motion
+from bodycast.motion.smplify.terms import Linearised, Problem
 
 WORTH = 3
 """How many independent frames one person is worth. The detector's errors on them mostly repeat."""
@@ -38,7 +38,7 @@ class Actor:
 
 
 def adjust(actors: Sequence[Actor], unknown: np.ndarray, slacks: Sequence[float]) -> list[Actor]:
-    """One Gauss-Newton step for each of `Evidence.pull`'s `slacks`. Only `unknown` lenses change."""
+    """One Gauss-Newton step for each of `Evidence.misses`' `slacks`. Only `unknown` lenses change."""
     cameras = actors[0].problem.evidence.cameras
     count, free = _EACH * len(cameras), ((np.arange(_EACH) < _ZOOM) | unknown[:, None]).ravel()
     pivot = np.median(actors[0].motion.pelvis, 0)
@@ -60,58 +60,50 @@ def adjust(actors: Sequence[Actor], unknown: np.ndarray, slacks: Sequence[float]
     return list(actors)
 
 
-def _reduced(actor: Actor, pivot: np.ndarray, slack: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _reduced(actor: Actor, pivot: np.ndarray, slack: float) -> tuple[np.ndarray, np.ndarray, Elimination]:
     """The cameras' normal equations once poses and shape are eliminated, and how those two then respond.
 
-    Each has the gradient as its last column.
+    The arrays have the gradient as its last column.
     """
     problem, size = actor.problem, len(actor.shape)
-    local, points, evidence = (
-        Linearised(problem, actor.shape, actor.motion, slack),
-        actor.points,
-        problem.evidence,
-    )
-    bones = problem.landmarks.bones
-    growth = joint_changes(problem.body.joint_dirs, local.rotations)[:, bones]
-    growth += local.rotations[:, bones] @ problem.landmarks.dirs
-    count = size + _EACH * len(evidence.cameras)
-    pushes, system = np.empty((*points.shape, count + 1)), np.zeros((count, count + 1))
-    pushes[..., :size], pushes[..., -1] = local.weights @ growth, local.forces
-    for view, camera in enumerate(evidence.cameras):
-        alone = Evidence([camera], evidence.rays[:, [view]], evidence.whitening[:, [view]])
-        forces, weights = alone.pull(points, slack)
-        moves, own = _moves(camera, pivot, points), slice(size + _EACH * view, size + _EACH * (view + 1))
-        pushes[..., own] = weights @ moves
-        system[own, own] = moves.reshape(-1, _EACH).T @ pushes[..., own].reshape(-1, _EACH)
-        system[own, -1] = moves.reshape(-1, _EACH).T @ forces.ravel()
-    system[:size] = growth.reshape(-1, size).T @ pushes.reshape(-1, count + 1)
+    local, cameras = Linearised(problem, actor.shape, actor.motion, slack), problem.evidence.cameras
+    points, grown = local.points, growth(problem, local.rotations)[0]
+    slopes = local.misses.slopes.reshape(len(cameras), 2, 3, -1)
+    own = np.einsum("vrin,vein->vern", slopes, _moves(cameras, pivot, points.reshape(-1, 3)))
+    pushed = np.einsum("vrin,vern->nive", slopes, own).reshape(*points.shape, -1)
+    pushes = np.concatenate([local.weights @ grown, pushed], -1)
+    count, own = pushes.shape[-1], own.reshape(len(cameras), _EACH, -1)
+    system = np.zeros((count, count + 1))
+    system[:size, :-1] = grown.reshape(-1, size).T @ pushes.reshape(-1, count)
     system[size:, :size] = system[:size, size:-1].T
+    at = np.arange(size, count).reshape(-1, _EACH)
+    system[at[..., None], at[:, None]] = own @ own.swapaxes(1, 2)
+    system[:size, -1] = local.forces.ravel() @ grown.reshape(-1, size)
+    system[size:, -1] = (own @ local.misses.errors.reshape(len(cameras), -1, 1)).ravel()
 
-    coupling = local.chain.back(pushes[..., :-1])
-    whole = np.tril(local.curvature) + np.tril(local.curvature, -1).swapaxes(1, 2)
-    poses = np.linalg.solve(whole, np.dstack([coupling, local.gradient]))
-    system -= np.tensordot(coupling, poses, ([0, 1], [0, 1]))
+    poses = Elimination(local, pushes)
+    system -= poses.explained
     system *= min(WORTH / len(points), 1)
     system[:size, -1] += actor.shape
     shapes = np.linalg.solve(system[:size, :size] + np.eye(size), system[:size, size:])
     return system[size:, size:] - system[size:, :size] @ shapes, shapes, poses
 
 
-def _moves(camera: Camera, pivot: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(F, K, 3, `_EACH`): the moves of the points that look like each change of the camera."""
-    moves = np.empty((*points.shape[:2], _EACH, 3))
-    moves[..., :3, :] = np.cross(np.eye(3), (points - pivot)[..., None, :])
-    moves[..., 3:6, :] = np.eye(3)
-    local = camera.to_local(points)
-    outwards = local[..., :2] @ camera.rotation[:2]
-    square = np.minimum((local[..., :2] ** 2).sum(-1, keepdims=True) / local[..., 2:] ** 2, 2)
-    k1 = camera.distortion[0]
+def _moves(cameras: Sequence[Camera], pivot: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(V, `_EACH`, 3, N): the moves of (N, 3) points that look like each change of each camera."""
+    rotations, k1 = np.array([c.rotation for c in cameras]), np.array([c.distortion[:1] for c in cameras])
+    arms, middles = (points - pivot).T, np.array([camera.to_local(pivot) for camera in cameras])[..., None]
+    local = rotations @ arms + middles
+    outwards = rotations[:, :2].swapaxes(1, 2) @ local[:, :2]
+    square = np.minimum((local[:, 0] ** 2 + local[:, 1] ** 2) / local[:, 2] ** 2, 2)
     stretch = np.maximum(1 + 3 * k1 * square, 0.3)
-    moves[..., _ZOOM, :] = (
-        outwards * (1 + k1 * square) / stretch + camera.to_local(pivot)[2] * camera.rotation[2]
+    moves = np.empty((len(cameras), _EACH, *arms.shape))
+    moves[:, :3], moves[:, 3:6] = skew(np.eye(3)) @ arms, np.eye(3)[..., None]
+    moves[:, _ZOOM] = (
+        outwards * ((1 + k1 * square) / stretch)[:, None] + (middles[:, 2] * rotations[:, 2])[..., None]
     )
-    moves[..., _BEND, :] = outwards * square / stretch
-    return moves.swapaxes(2, 3)
+    moves[:, _BEND] = outwards * (square / stretch)[:, None]
+    return moves
 
 
 def _changed(camera: Camera, pivot: np.ndarray, change: np.ndarray) -> Camera:
@@ -127,13 +119,13 @@ def _changed(camera: Camera, pivot: np.ndarray, change: np.ndarray) -> Camera:
 
 
 def _followed(
-    actor: Actor, cameras: Sequence[Camera], step: np.ndarray, shapes: np.ndarray, poses: np.ndarray
+    actor: Actor, cameras: Sequence[Camera], step: np.ndarray, shapes: np.ndarray, poses: Elimination
 ) -> Actor:
     """After the cameras' step."""
     old = actor.problem.evidence
     rays = [new.to_rays(old.cameras[view].to_pixels(old.rays[:, view])) for view, new in enumerate(cameras)]
     zoom = np.exp(step[_ZOOM::_EACH])[:, None, None, None]
     evidence = Evidence(cameras, np.stack(rays, 1), old.whitening * zoom)
-    growth = -shapes @ np.append(step, 1)
-    motion = actor.motion.moved(shortened(-poses @ np.r_[growth, step, 1]))
-    return Actor(replace(actor.problem, evidence=evidence), actor.shape + growth, motion)
+    grown = -shapes @ np.append(step, 1)
+    motion = actor.motion.moved(poses.following(np.r_[grown, step]))
+    return Actor(replace(actor.problem, evidence=evidence), actor.shape + grown, motion)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from bodycast.motion.cameras import Camera
+from bodycast.tensors import Array, library, like, packed
 
 TAILS = 4.0
 """Degrees of freedom of the Student's t distribution that keypoint errors follow."""
@@ -14,13 +16,29 @@ _MEDIAN_SIZE = 1.29
 
 
 @dataclass(frozen=True, eq=False)
+class Misses:
+    """Each view's two errors at each point, in standard deviations and scaled by how far it is trusted."""
+
+    errors: Array
+    """(V, 2, F, K)."""
+    slopes: Array
+    """(V, 2, 3, F, K) along the world's axes."""
+
+    def pull(self) -> tuple[Array, Array]:
+        """Gradient (F, K, 3) and curvature (F, K, 3, 3) at the points, summed over the views."""
+        einsum = library(self.errors).einsum
+        gradient = einsum("vrifk,vrfk->fki", self.slopes, self.errors)
+        return packed(gradient), packed(einsum("vrifk,vrjfk->fkij", self.slopes, self.slopes))
+
+
+@dataclass(frozen=True, eq=False)
 class Evidence:
     """Keypoints with the lens taken out, and the lens's stretch at each, so errors still count in pixels."""
 
     cameras: Sequence[Camera]
-    rays: np.ndarray
+    rays: Array
     """(F, V, K, 2)."""
-    whitening: np.ndarray
+    whitening: Array
     """(F, V, K, 2, 2) from a ray's error to standard deviations; 0 for a missing keypoint."""
 
     @staticmethod
@@ -49,45 +67,48 @@ class Evidence:
     def seen(self) -> np.ndarray:
         return self.whitening[..., 0, 0] != 0
 
-    def _errors(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        local = np.stack([camera.to_local(points) for camera in self.cameras], 1)
-        depth = np.maximum(local[..., 2:], 0.05)
-        rays = local[..., :2] / depth
-        return np.einsum("...ij,...j->...i", self.whitening, rays - self.rays), rays, depth
+    @cached_property
+    def _planes(self) -> tuple[Array, ...]:
+        """Rays, whitening, rotations and translations. With frames and points last, loops run long."""
+        xp = library(self.rays)
+        rays, whitening = (xp.moveaxis(values, (0, 2), (-2, -1)) for values in (self.rays, self.whitening))
+        poses = like(np.array([np.c_[camera.rotation, camera.translation] for camera in self.cameras]), rays)
+        return packed(rays), packed(whitening), poses[..., :3], poses[..., 3:]
+
+    def _errors(self, points: Array) -> tuple[Array, Array, Array]:
+        """(V, 2, F, K) errors and rays, and (V, 1, F, K) depths, of (F, K, 3) points."""
+        seen_at, whitening, rotations, translations = self._planes
+        local = (rotations @ points.reshape(-1, 3).T + translations).reshape(-1, 3, *points.shape[:2])
+        depth = local[:, 2:].clip(0.05)
+        rays = local[:, :2] / depth
+        return _times(whitening, rays - seen_at), rays, depth
 
     def noise(self, points: np.ndarray) -> np.ndarray:
         """(V,) how many times larger than expected each view's errors are, at (F, K, 3) points."""
-        sizes, seen = np.linalg.norm(self._errors(points)[0], axis=-1) / _MEDIAN_SIZE, self.seen
-        noise = np.array(
-            [np.median(sizes[:, v][at]) if (at := seen[:, v]).any() else np.nan for v in range(seen.shape[1])]
-        )
+        sizes = np.linalg.norm(self._errors(points)[0], axis=1) / _MEDIAN_SIZE
+        seen = self.seen.swapaxes(0, 1)
+        noise = [np.median(size[at]) if at.any() else np.nan for size, at in zip(sizes, seen, strict=True)]
         # A fit hides some of the noise, most of all with few views, and no view is much better than the rest.
         return np.fmax(noise, max(np.nanmedian(noise), LEAST_NOISE))
 
     def loosened(self, noise: np.ndarray) -> "Evidence":
         return replace(self, whitening=self.whitening / noise[:, None, None, None])
 
-    def pull(self, points: np.ndarray, slack: float = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Gradient (F, K, 3) and curvature (F, K, 3, 3) at (F, K, 3) points, summed over the views.
-
-        `slack` widens what counts as an inlier, for points that are still far from their place.
-        """
+    def misses(self, points: Array, slack: float = 1) -> Misses:
+        """At (F, K, 3) points. `slack` widens what counts as an inlier, for those far from their place."""
+        xp, (_, whitening, rotations, _) = library(points), self._planes
         errors, rays, depth = self._errors(points)
-        squares = (errors**2).sum(-1, keepdims=True) / slack**2
-        trust = (TAILS + 2) / (TAILS + squares)
+        trust = (TAILS + 2) / (TAILS + (errors[:, :1] ** 2 + errors[:, 1:] ** 2) / slack**2)
         # Where most of a view's keypoints are off, the few that seem right are so by chance.
-        seen = self.seen[..., None]
-        agreement = (trust * seen).sum(2, keepdims=True) / np.maximum(seen.sum(2, keepdims=True), 1)
-        trust = np.sqrt(trust * np.minimum(agreement / AGREEMENT, 1) ** 2)
-        scaled = self.whitening * (trust / depth)[..., None]
-        local = np.concatenate([scaled, -np.einsum("...ij,...j->...i", scaled, rays)[..., None]], -1)
-        count, views, keypoints = errors.shape[:3]
-        rows = np.empty((count, keypoints, views, 2, 4))
-        for view, camera in enumerate(self.cameras):
-            rows[:, :, view, :, :3] = (local[:, view].reshape(-1, 3) @ camera.rotation).reshape(
-                count, -1, 2, 3
-            )
-        rows[..., 3] = (errors * trust).swapaxes(1, 2)
-        stacked = rows.reshape(count, keypoints, -1, 4)
-        products = stacked[..., :3].swapaxes(2, 3) @ stacked
-        return products[..., 3], products[..., :3]
+        seen = whitening[:, :1, 0] != 0
+        agreement = (trust * seen).sum(-1) / seen.sum(-1).clip(1)
+        trust = xp.sqrt(trust) * (agreement / AGREEMENT).clip(0, 1)[..., None]
+        scaled = whitening * (trust / depth)[:, None]
+        local = xp.concatenate([scaled, -_times(scaled, rays)[:, :, None]], 2)
+        slopes = rotations.swapaxes(1, 2)[:, None] @ local.reshape(len(local), 2, 3, -1)
+        return Misses(errors * trust, slopes.reshape(local.shape))
+
+
+def _times(matrices: Array, vectors: Array) -> Array:
+    """(V, 2, 2, ...) times (V, 2, ...)."""
+    return matrices[:, :, 0] * vectors[:, :1] + matrices[:, :, 1] * vectors[:, 1:]

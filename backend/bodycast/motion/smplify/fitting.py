@@ -16,9 +16,10 @@ from bodycast.motion.smplify.evidence import Evidence
 from bodycast.motion.smplify.fusion import answers_of, fuse, locate
 from bodycast.motion.smplify.shape import fit_shape
 from bodycast.motion.smplify.silhouettes import Outline
-from bodycast.motion.smplify.solver import Problem, solve, unseen_angles
+from bodycast.motion.smplify.solver import AS_USUAL, Solving, solve
 from bodycast.motion.smplify.start import first_guess, shows_trunk
 from bodycast.motion.smplify.state import Motion
+from bodycast.motion.smplify.terms import Problem, unseen_angles
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import blocks
 from bodycast.motion.take import Take
@@ -47,6 +48,7 @@ class Fitter:
     prior: PosePrior
     views: Sequence[Sightings]
     fps: float
+    solving: Solving = AS_USUAL
 
     def prepare(
         self, cameras: Sequence[Camera], subject: Subject, points: np.ndarray, height: float | None
@@ -105,7 +107,7 @@ class Fitter:
     def _solved(
         self, problem: Problem, shape: np.ndarray, start: Motion, frames: np.ndarray, progress: Progress
     ) -> Fit:
-        motion = solve(problem, shape, start, frames, self.fps, progress)
+        motion = solve(problem, shape, start, frames, self.fps, self.solving, progress)
         return Fit(
             shape, motion, np.vstack([problem.points(shape, motion[at]) for at in blocks(len(motion), 2048)])
         )

@@ -15,8 +15,8 @@ from bodycast.detect.skeletons import mirrored
 from bodycast.formats.bodies import read_body
 from bodycast.motion.regressor import POSE, SHAPE
 from bodycast.motion.smplify.chain import Chain, carried
-from bodycast.motion.smplify.solver import LIMIT_SPREAD, PRIOR_TEMPERATURE, PRIOR_WEIGHT
 from bodycast.motion.smplify.state import UNKNOWNS
+from bodycast.motion.smplify.terms import LIMIT_SPREAD, PRIOR_TEMPERATURE, PRIOR_WEIGHT
 from bodycast.motion.weights import Learned
 from bodycast.photo import frustum
 from bodycast.photo.bodyfit.evidence import Pulls, Surfaces
