@@ -11,12 +11,13 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
-from bodycast.detect.blazepose import _Network
 from bodycast.detect.crops import Pyramid, Region
 from bodycast.downloads import google_folder
 from bodycast.errors import BodycastError
 from bodycast.photo import frustum
 from bodycast.progress import Progress
+from bodycast.tflite import network
+from bodycast.tflite.graph import read_graph
 
 WRIST, KNUCKLES = 0, [5, 9, 13, 17]
 """Of a hand's 21 joints: after the wrist come four for the thumb and each finger, from root to tip."""
@@ -38,7 +39,7 @@ _MODELS = {"face": ("face_landmark.tflite", 192, 1.0), "hands": ("hand_landmark_
 class Reader:
     def __init__(self, name: str, folder: Path) -> None:
         file, self._size, self._depth = _MODELS[name]
-        self._network = _Network((folder / file).read_bytes())
+        self._network = network(read_graph(folder / file))
 
     def look(self, picture: Pyramid, region: Region, looks: list[Look]) -> tuple[np.ndarray, np.ndarray]:
         """For each look, the model's score and its (K, 3) points in pixels."""
@@ -46,7 +47,7 @@ class Reader:
         for ahead, aside, zoom, turn in looks:
             x, y = region.place(np.array([0.5 + aside, 0.5 - ahead]))
             moved = Region(x, y, region.side * zoom, region.angle + turn)
-            points, score, *_ = self._network(picture.crop(moved, self._size))
+            points, score, *_ = self._network(picture.crop(moved, self._size)[None])
             points = points.reshape(-1, 3) / self._size
             scores.append(score.item())
             found.append(

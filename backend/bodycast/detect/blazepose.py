@@ -1,28 +1,30 @@
 """Google's BlazePose: a detector that proposes regions, and a model that reads one person from each."""
 
-import os
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
-from ai_edge_litert.schema_py_generated import Model
 from scipy.special import expit
 
 from bodycast.detect.crops import Box, Pyramid, Region
+from bodycast.tflite import Network, network
+from bodycast.tflite.graph import Graph, read_graph
+from bodycast.tflite.quantising import quantised
+
+if TYPE_CHECKING:
+    import torch
 
 KEYPOINTS = 33
 NOSE, SHOULDERS, HIPS, KNEES, ANKLES = 0, [11, 12], [23, 24], [25, 26], [27, 28]
 SURE = 0.6
 """A `Pose.certainty` that only a well-framed person reaches."""
 _DETECTOR_SIZE, _POSE_SIZE = 224, 256
-_STDERR = threading.Lock()
-_FEATURE_TENSOR = 644
+_LANDMARKS, _SCORE, _HEAT, _FEATURES, _MASK = 696, 701, 641, 644, 565
+"""Tensors of the landmark model."""
 _ANCHORS = np.concatenate(
     [
         (np.indices((cells, cells))[::-1].reshape(2, -1).T.repeat(count, axis=0) + 0.5) / cells
@@ -49,7 +51,7 @@ class Pose:
     next_region: Region
     """Where the model would rather have looked, and where to look in the next frame."""
     mask_logits: np.ndarray
-    """(256, 256) over `region`, positive on the person."""
+    """(256, 256) over `region`, positive on the person. Empty unless an outline was asked for."""
     features: np.ndarray
     """(8, 8, 288) over `region`: the layer from which the model regresses its keypoints."""
 
@@ -76,52 +78,98 @@ class Pose:
 
 
 class BlazePose:
-    """Runs on one CPU thread, and must not be shared between threads."""
+    """Threads may share it. On a GPU, their looks then go through the networks together."""
 
-    def __init__(self, folder: Path) -> None:
-        self._detector = _Network((folder / "pose_detection.tflite").read_bytes())
-        self._landmarks = _Network(_with_features((folder / "pose_landmark_heavy.tflite").read_bytes()))
+    def __init__(self, folder: Path, device: "str | torch.device" = "cpu") -> None:
+        self._folder, self._device = folder, device
+        self._outlining = network(_landmark_graph(folder), device)
+
+    @cached_property
+    def _detector(self) -> Network:
+        return network(read_graph(self._folder / "pose_detection.tflite"), self._device)
+
+    @cached_property
+    def _plain(self) -> Network:
+        """The mask is a fifth of a CPU's work. A GPU gains more from fuller batches."""
+        graph = _landmark_graph(self._folder)
+        return network(graph.only(graph.outputs[:-1])) if str(self._device) == "cpu" else self._outlining
 
     def detect(self, picture: Pyramid, window: Region, threshold: float) -> list[tuple[float, Region]]:
         """A score and a whole-body region for each head that the detector sees in `window`."""
-        offsets, logits = self._detector(picture.crop(window, _DETECTOR_SIZE) * 2 - 1)
-        scores = expit(logits[:, 0])
-        likely = scores > threshold
-        scores, offsets = scores[likely], offsets[likely].reshape(-1, 6, 2) / _DETECTOR_SIZE
-        points = offsets + _ANCHORS[likely, None]
-        heads, head_sizes = points[:, 0], offsets[:, 1].max(axis=1)
-        found, left = [], np.ones(len(scores), bool)
-        for best in np.argsort(-scores):
-            if left[best]:
-                same = left & (np.linalg.norm(heads - heads[best], axis=1) <= abs(head_sizes[best]) / 2)
-                centre, tip = window.place(np.average(points[same, 2:4], axis=0, weights=scores[same]))
-                found.append((float(scores[best]), Region.around(centre, tip)))
-                left &= ~same
-        return found
+        return self.detections(picture, [window], threshold)[0]
 
-    def pose(self, picture: Pyramid, region: Region) -> Pose:
+    def detections(
+        self, picture: Pyramid, windows: Sequence[Region], threshold: float
+    ) -> list[list[tuple[float, Region]]]:
+        """`detect` for each window, in one batch."""
+        crops = np.array([picture.crop(window, _DETECTOR_SIZE) for window in windows])
+        return [
+            _heads(*each, threshold) for each in zip(windows, *self._detector(crops * 2 - 1), strict=True)
+        ]
+
+    def pose(self, picture: Pyramid, region: Region, outline: bool = True) -> Pose:
         """The person in the middle of `region`, if `score` says that there is one."""
-        landmarks, score, mask, heat, features = self._landmarks(picture.crop(region, _POSE_SIZE))
-        landmarks = landmarks.reshape(-1, 5)
-        refined, confidence = refine(landmarks[:, :2] / _POSE_SIZE, heat)
-        points = region.place(refined)
-        return Pose(
-            keypoints=points[:KEYPOINTS],
-            inside=np.all((points >= 0) & (points < (picture.width, picture.height)), axis=1)[:KEYPOINTS],
-            visibility=expit(landmarks[:KEYPOINTS, 3]),
-            confidence=confidence[:KEYPOINTS],
-            guesses=landmarks[:KEYPOINTS, :3] / _POSE_SIZE,
-            score=float(score[0]),
-            region=region,
-            next_region=Region.around(points[KEYPOINTS], points[KEYPOINTS + 1]),
-            mask_logits=mask[..., 0].clip(-20, 20),
-            features=features,
-        )
+        return self.poses(picture, [region], outline)[0]
+
+    def poses(self, picture: Pyramid, regions: Sequence[Region], outline: bool = True) -> list[Pose]:
+        """`pose` for each region, in one batch."""
+        if not regions:
+            return []
+        crops = np.array([picture.crop(region, _POSE_SIZE) for region in regions])
+        outputs = (self._outlining if outline else self._plain)(crops)
+        masks = outputs[4][..., 0].clip(-20, 20) if outline else np.empty((len(regions), 0, 0), np.float32)
+        return [_pose(picture, *each) for each in zip(regions, *outputs[:4], masks, strict=True)]
+
+
+def load_blazepose(folder: Path, device: "str | torch.device" = "cpu") -> BlazePose:
+    """The CPU's stays loaded. Another frees its video memory once it is no longer referred to."""
+    return _on_cpu(folder) if str(device) == "cpu" else BlazePose(folder, device)
+
+
+_on_cpu = cache(BlazePose)
 
 
 @cache
-def load_blazepose(folder: Path) -> BlazePose:
-    return BlazePose(folder)
+def _landmark_graph(folder: Path) -> Graph:
+    graph = read_graph(folder / "pose_landmark_heavy.tflite")
+    return quantised(graph.only([_LANDMARKS, _SCORE, _HEAT, _FEATURES, _MASK]))
+
+
+def _heads(
+    window: Region, offsets: np.ndarray, logits: np.ndarray, threshold: float
+) -> list[tuple[float, Region]]:
+    scores = expit(logits[:, 0])
+    likely = scores > threshold
+    scores, offsets = scores[likely], offsets[likely].reshape(-1, 6, 2) / _DETECTOR_SIZE
+    points = offsets + _ANCHORS[likely, None]
+    heads, head_sizes = points[:, 0], offsets[:, 1].max(axis=1)
+    found, left = [], np.ones(len(scores), bool)
+    for best in np.argsort(-scores):
+        if left[best]:
+            same = left & (np.linalg.norm(heads - heads[best], axis=1) <= abs(head_sizes[best]) / 2)
+            centre, tip = window.place(np.average(points[same, 2:4], axis=0, weights=scores[same]))
+            found.append((float(scores[best]), Region.around(centre, tip)))
+            left &= ~same
+    return found
+
+
+def _pose(picture: Pyramid, region: Region, *outputs: np.ndarray) -> Pose:
+    landmarks, score, heat, features, mask = outputs
+    landmarks = landmarks.reshape(-1, 5)
+    refined, confidence = refine(landmarks[:, :2] / _POSE_SIZE, heat)
+    points = region.place(refined)
+    return Pose(
+        keypoints=points[:KEYPOINTS],
+        inside=np.all((points >= 0) & (points < (picture.width, picture.height)), axis=1)[:KEYPOINTS],
+        visibility=expit(landmarks[:KEYPOINTS, 3]),
+        confidence=confidence[:KEYPOINTS],
+        guesses=landmarks[:KEYPOINTS, :3] / _POSE_SIZE,
+        score=float(score[0]),
+        region=region,
+        next_region=Region.around(points[KEYPOINTS], points[KEYPOINTS + 1]),
+        mask_logits=mask,
+        features=features,
+    )
 
 
 def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tuple[np.ndarray, np.ndarray]:
@@ -138,37 +186,3 @@ def refine(points: np.ndarray, heat_logits: np.ndarray, radius: int = 3) -> tupl
     peaks = weights.max(1)
     centroids = np.einsum("kc,kcd->kd", weights, cells) / np.maximum(weights.sum(1), 0.5)[:, None] / size
     return np.where(peaks[:, None] > 0.5, centroids, points), peaks
-
-
-@contextmanager
-def _muted_stderr() -> Iterator[None]:
-    """LiteRT announces itself from C++, and has no setting to stop that. Hold `_STDERR` around this."""
-    saved = os.dup(2)
-    with Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 2)
-        os.close(saved)
-
-
-def _with_features(content: bytes) -> bytes:
-    """The landmark model, with its last output (joints in metres) exchanged for a hidden layer."""
-    model = bytearray(content)
-    Model.GetRootAs(model).Subgraphs(0).OutputsAsNumpy()[-1] = _FEATURE_TENSOR
-    return bytes(model)
-
-
-class _Network:
-    def __init__(self, content: bytes) -> None:
-        with _STDERR, _muted_stderr():
-            self._interpreter = Interpreter(model_content=content, num_threads=1)
-            self._interpreter.allocate_tensors()
-        self._input = self._interpreter.get_input_details()[0]["index"]
-        self._outputs = [output["index"] for output in self._interpreter.get_output_details()]
-
-    def __call__(self, picture: np.ndarray) -> list[np.ndarray]:
-        self._interpreter.set_tensor(self._input, picture[None])
-        self._interpreter.invoke()
-        return [self._interpreter.get_tensor(index)[0] for index in self._outputs]
