@@ -47,9 +47,13 @@ def standardised(pictures: Tensor) -> Tensor:
     return (pictures - mean) / spread
 
 
-def attend(query: Tensor, key: Tensor, value: Tensor, heads: int) -> Tensor:
+def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, scale: float | None = None) -> Tensor:
     """Each is (B, tokens, channels)."""
     query, key, value = (tokens.unflatten(2, (heads, -1)).transpose(1, 2) for tokens in (query, key, value))
     if query.is_cpu and query.dtype == torch.bfloat16:  # the fused kernel gains nothing from that type
-        return (((query * query.shape[3] ** -0.5) @ key.mT).softmax(3) @ value).transpose(1, 2).flatten(2)
-    return F.scaled_dot_product_attention(query, key, value).transpose(1, 2).flatten(2)
+        return (
+            (((query * (scale or query.shape[3] ** -0.5)) @ key.mT).softmax(3) @ value)
+            .transpose(1, 2)
+            .flatten(2)
+        )
+    return F.scaled_dot_product_attention(query, key, value, scale=scale).transpose(1, 2).flatten(2)

@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -36,13 +37,11 @@ def change_from_the_camera(before, after):
 def test_arms_and_trouser_legs_come_apart_but_a_skirt_stays_whole(dolls, skirt, legs):
     body = dolls.at_attention
     solid = dolls.solid(body, skirt)
-    copy = solid.distances.copy()
-    parted = part_limbs(solid, body, 0)
+    parted = part_limbs(deepcopy(solid), body, 0)
     elbows, knees = body.bones[1][[JOINT["left_elbow"], JOINT["left_knee"]], 1]
     assert [pieces_at(solid, y) for y in (elbows, knees - 0.15)] == [1, 1]
     assert [pieces_at(parted, y) for y in (elbows, knees - 0.15)] == [3, legs]
     assert change_from_the_camera(solid, parted) < 0.08
-    np.testing.assert_array_equal(solid.distances, copy)
 
 
 def test_a_loose_forearm_is_joined_to_its_own_arm_and_a_thread_is_cut(dolls):
@@ -51,7 +50,7 @@ def test_a_loose_forearm_is_joined_to_its_own_arm_and_a_thread_is_cut(dolls):
     elbow, wrist, hip = (cell_of(solid, joints[JOINT[f"left_{name}"]]) for name in ("elbow", "wrist", "hip"))
     solid.distances[elbow[0] : elbow[0] + 9, elbow[1] - 6 :] = 2
     bridge(solid.distances, wrist.astype(float), hip.astype(float), 1)
-    parted = part_limbs(solid, body, 0)
+    parted = part_limbs(deepcopy(solid), body, 0)
 
     assert ndimage.label(parted.distances < 0)[0][*wrist] == ndimage.label(parted.distances < 0)[0][*hip]
     below = ndimage.label(parted.distances[elbow[0] - 5 :] < 0, np.ones((3, 3, 3)))[0]
@@ -86,14 +85,16 @@ def test_an_arm_that_was_fitted_through_the_chest_is_not_carved_out_of_it(dolls)
     wrong = dolls.body(left_collar=(0, 0, -0.3), left_shoulder=(0, -0.1, -1.8), left_elbow=(0, 0, 0.4))
     waist = cell_of(solid, wrong.bones[1][JOINT["left_wrist"]])[0]
     rows = slice(waist - 15, waist)
-    np.testing.assert_array_equal(part_limbs(solid, wrong, 0).distances[rows] < 0, solid.distances[rows] < 0)
+    np.testing.assert_array_equal(
+        part_limbs(deepcopy(solid), wrong, 0).distances[rows] < 0, solid.distances[rows] < 0
+    )
 
 
 @pytest.mark.parametrize(("resolution", "shift"), [(32, 0), (112, 0.1), (112, 3)])
 def test_a_coarse_grid_or_a_body_that_is_far_off_still_gives_the_solid(dolls, resolution, shift):
     body = dolls.at_attention
     solid, wrong = dolls.solid(body, resolution=resolution), replace(body, pelvis=body.pelvis + shift)
-    parted = part_limbs(solid, wrong, 0.2)
+    parted = part_limbs(deepcopy(solid), wrong, 0.2)
     assert (parted.distances < 0).sum() > 0.8 * (solid.distances < 0).sum()
     points, faces = extract(parted)
     assert is_closed(faces)

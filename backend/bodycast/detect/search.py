@@ -98,7 +98,7 @@ class Search:
         """Follow ever smaller squares all over the picture, turned by `angle`."""
         for side in self._whole.longest / np.array([0.9, 1.5, 2.5, 4]):
             for region in windows(self._picture, side, angle, step=(0.3, 0.4), overhang=0.15):
-                if not self.covers(region):
+                if not self._outgrown(side) and not self.covers(region):
                     self.follow(region)
 
     def matters(self, side: float) -> bool:
@@ -106,6 +106,11 @@ class Search:
         if len(self.people) < self._wanted:
             return side >= _SMALLEST_REGION
         return side >= 0.62 * min(self.people[self._wanted - 1].pose.region.side, self._whole.longest)
+
+    def _outgrown(self, side: float) -> bool:
+        """Whether the wanted are all known well, and anybody larger would have filled a larger square."""
+        poses = [person.pose for person in self.people[: self._wanted] if person.pose.certainty > SURE]
+        return len(poses) == self._wanted and side < 0.8 * min(poses[-1].region.side, self._whole.longest)
 
     def covers(self, region: Region) -> bool:
         """Whether the middle of `region` lies on somebody who is known well."""
@@ -120,7 +125,7 @@ class Search:
             if spent or not self.matters(region.side * (1.3 if look else 1)) or self._known(region):
                 break
             self.looks -= 1
-            pose = self._model.pose(self._picture, region)
+            pose = self._model.pose(self._picture, region, outline=look > 0)
             certainty = pose.certainty
             if pose.score < (0.2 if look else 0.02) or certainty < promise:
                 break

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from bodycast.photo import maps, placement
 from bodycast.photo.estimate import Estimate
@@ -26,9 +25,9 @@ def trusted(estimate: Estimate, reach: float) -> Tensor:
     Learning from the rim raises a seam along the outline, and a jump lies in the air between two surfaces.
     """
     front = maps.extend(estimate.depths[:, :1], estimate.mask)
-    spread = F.max_pool2d(front, 3, 1, 1) + F.max_pool2d(-front, 3, 1, 1)
+    spread = maps.grown(front, 1) + maps.grown(-front, 1)
     limit = spread[estimate.mask > 0].median().mul(_JUMP).clamp(min=_SEARCH * reach)
-    kept = -F.max_pool2d(-estimate.mask * (spread <= limit), 5, 1, 2)
+    kept = -maps.grown(-estimate.mask * (spread <= limit), 2)
     return kept if kept.any() else estimate.mask
 
 

@@ -21,12 +21,6 @@ _CLEAR, _THICK = 0.035, 0.09
 """Metres: from the trunk to what counts as before it, and from an arm's front to surely behind it."""
 
 
-def _grown(mask: Tensor, pixels: float) -> Tensor:
-    reach = max(round(pixels), 1)
-    rows = F.max_pool2d(mask, (2 * reach + 1, 1), 1, (reach, 0))
-    return F.max_pool2d(rows, (1, 2 * reach + 1), 1, (0, reach))
-
-
 def _filled(values: Tensor, known: Tensor) -> Tensor:
     """The known values carried smoothly into the gaps, from near where there are any, else from far."""
     near = (4 * maps.spread(known, torch.ones_like(known), 4)).clamp(max=1)
@@ -36,12 +30,12 @@ def _filled(values: Tensor, known: Tensor) -> Tensor:
 def without_ghosts(field: Field, networks: Networks, study: Study) -> Field:
     found, body = study.estimate, study.body
     metre, front = body.scale, found.depths[:, :1]
-    centimetre, faces = 0.005 * metre * found.mask.shape[2], body.body.faces
+    centimetre, faces = max(0.005 * metre * found.mask.shape[2], 1), body.body.faces
     rest = faces[body.body.weights[faces[:, 0]][:, _ARMS].sum(1) < 0.5]
     whole, hint = found.hint_of(body), found.hint_of(body, rest)
     arm = hint[:, :1] * (whole[:, 1:2] < hint[:, 1:2] - _CLEAR * metre)
     small = torch.cat(
-        [hint[:, :1], maps.box(maps.extend(hint[:, [1, 4]], hint[:, :1])), _grown(arm, centimetre)], 1
+        [hint[:, :1], maps.box(maps.extend(hint[:, [1, 4]], hint[:, :1])), maps.grown(arm, centimetre)], 1
     )
     covered, skin, suspect = F.interpolate(small, scale_factor=float(STRIDE), mode="bilinear").split(
         [1, 2, 1], 1
@@ -52,16 +46,16 @@ def without_ghosts(field: Field, networks: Networks, study: Study) -> Field:
     if not before.any():
         return field
 
-    hidden = _grown(before, 2 * centimetre) * covered
+    hidden = maps.grown(before, 2 * centimetre) * covered
     known, share = covered * (1 - hidden), maps.box(maps.box(hidden, 5), 5) * covered
     depths = skin + _filled(found.depths - skin, known)
     normals = found.normals.lerp(F.normalize(_filled(found.normals, known), dim=1), share)
     bare = replace(found, depths=found.depths.lerp(depths, share), normals=normals)
     if networks.hint:
         bare = replace(bare, advice=networks.hint.advise(bare.depths, normals, found.mask, hint))
-    arms_back = _THICK * metre - _grown(torch.where(before > 0, -front, -9), 4 * centimetre)
+    arms_back = _THICK * metre - maps.grown(torch.where(before > 0, -front, -9), 4 * centimetre)
     start = torch.maximum(depths[:, :1] - 1.5 * _CLEAR * metre, arms_back)
-    guide = maps.box(maps.box(torch.cat([_grown(hidden, centimetre), start, depths[:, :1]], 1), 5), 5)
+    guide = maps.box(maps.box(torch.cat([maps.grown(hidden, centimetre), start, depths[:, :1]], 1), 5), 5)
     guide[:, :1] *= covered
 
     def weight(known: Tensor, z: Tensor) -> Tensor:

@@ -35,14 +35,16 @@ class Crop:
         """The window of a photo-sized image, resampled without aliasing."""
         step = 2 * self.unit / self.shape[0]
         corner = self.centre - step * (np.array(self.shape[::-1]) - 1) / 2
-        scale = np.ones(2)
+        size, scale = np.array(image.shape[1::-1]), np.ones(2)
+        low = (corner - 3 * step - 3).clip(0, size - 1).astype(int)
+        high = (corner + step * (np.array(self.shape[::-1]) + 2) + 3).clip(low + 1, size).astype(int)
+        image, corner = image[low[1] : high[1], low[0] : high[0]], corner - low
         if step > 1:
-            small = cv2.resize(
-                image,
-                np.ceil(np.array(image.shape[1::-1]) / step).astype(int).tolist(),
-                interpolation=cv2.INTER_AREA,
+            small = np.ceil((high - low) / step).astype(int)
+            image, scale = (
+                cv2.resize(image, small.tolist(), interpolation=cv2.INTER_AREA),
+                small / (high - low),
             )
-            image, scale = small, np.divide(small.shape[1::-1], image.shape[1::-1])
         inverse = np.column_stack([np.diag(step * scale), (corner + 0.5) * scale - 0.5])
         flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, inverse, self.shape[::-1], flags=flags, borderMode=border)

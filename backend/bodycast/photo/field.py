@@ -20,8 +20,8 @@ def decoded(network: DistanceNet, features: Tensor, surfaces: Tensor, advice: Ad
 
     def field(places: Tensor) -> Rays:
         described = maps.sample(features, places[None], "bicubic")[0]  # bilinear would show as facets
-        known = maps.sample(surfaces, places[None])[0]
-        return lambda ray, z: network.decode(described[ray], known[ray], z, advice)
+        described, known = described.contiguous(), maps.sample(surfaces, places[None])[0].contiguous()
+        return lambda ray, z: network.decode(described.index_select(0, ray), known[ray], z, advice)
 
     return field
 
@@ -39,7 +39,7 @@ def blended(plain: Field, other: Field, guide: Tensor, share: Callable[[Tensor, 
 
         def rays(ray: Tensor, z: Tensor) -> Tensor:
             distance, weight = first(ray, z), share(known[ray], z)
-            near = weight > 0
+            near = (weight > 0).nonzero()[:, 0]
             distance[near] = distance[near].lerp(second(ray[near], z[near]), weight[near])
             return distance
 

@@ -131,11 +131,13 @@ class Lattice:
     def _sweep(self, low: np.ndarray, high: np.ndarray) -> None:
         """Drops the crumbs of a cut from a box. Joining them on again could close the gap."""
         box = self.volume.distances[*map(slice, (low - 1).clip(0) * self.stride, (high - 1) * self.stride)]
-        pieces = ndimage.label(box < 0)[0]
-        crumbs = np.bincount(pieces.ravel()) * (self.step / self.stride) ** 3 < CRUMB
+        pieces, count = ndimage.label(solid := box < 0)
+        crumbs = (
+            np.bincount(own := pieces[solid], minlength=count + 1) * (self.step / self.stride) ** 3 < CRUMB
+        )
         for axis in range(3):
             crumbs[pieces.take([0, -1], axis)] = False
-        box[crumbs[pieces]] *= -1
+        box[np.unravel_index(np.flatnonzero(solid)[crumbs[own]], box.shape)] *= -1
 
 
 def _trilinear(stride: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from bodycast.frozen import attend
 from bodycast.photo import backbone
 
 
@@ -48,10 +49,9 @@ class Attention(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         tokens = (features + self.local(features)).flatten(2).transpose(1, 2)
-        query, key, value = self.attend(tokens).unflatten(-1, (3, -1, 64)).permute(2, 0, 3, 1, 4)
-        query, key = (F.rms_norm(vectors, (64,)).to(value.dtype) for vectors in (query, key))
-        attended = F.scaled_dot_product_attention(query, key, value, scale=0.2)
-        tokens = tokens + self.gather(attended.transpose(1, 2).flatten(2))
+        query, key, value = self.attend(tokens).unflatten(-1, (3, -1, 64)).unbind(2)
+        query, key = (F.rms_norm(vectors, (64,)).to(value.dtype).flatten(2) for vectors in (query, key))
+        tokens = tokens + self.gather(attend(query, key, value.flatten(2), value.shape[2], scale=0.2))
         return (tokens + self.mix(tokens)).transpose(1, 2).unflatten(2, features.shape[2:])
 
 

@@ -1,5 +1,8 @@
 """Filters for (B, C, H, W) maps that are only known inside a mask."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -11,7 +14,22 @@ def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
 
 
 def box(values: Tensor, size: int = 3) -> Tensor:
-    return F.avg_pool2d(values, size, 1, size // 2)
+    """The mean of each square, with zeros beyond the edge."""
+    return _over_squares(F.pad(values, (size // 2,) * 4), size, torch.add) / size**2
+
+
+def grown(values: Tensor, pixels: float) -> Tensor:
+    """The greatest value within so many pixels along both axes."""
+    reach = round(pixels)
+    return _over_squares(F.pad(values, (reach,) * 4, value=-torch.inf), 2 * reach + 1, torch.maximum)
+
+
+def _over_squares(values: Tensor, size: int, combine: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """By shifted copies, which on a processor are several times as fast as pooling."""
+    for axis in -2, -1:
+        count = values.shape[axis] - size + 1
+        values = reduce(combine, (values.narrow(axis, shift, count) for shift in range(size)))
+    return values
 
 
 def spread(values: Tensor, mask: Tensor, cell: int) -> Tensor:

@@ -109,11 +109,12 @@ class DistanceNet(nn.Module):
         if not self.depth_only:
             cues += [5 * back, *(torch.tanh(sharpness * back) for sharpness in (8, 20, 50))]
             cues += [torch.tanh(12 * (front - shift)) for shift in (0.06, 0.12, 0.2)] + [5 * (front - back)]
-        inputs = torch.cat([features, torch.stack(cues, -1).to(features.dtype)], -1)
+        inputs = torch.cat([features, torch.stack(cues).movedim(0, -1).to(features.dtype)], -1)
         hidden = self.hidden[0](inputs)
+        inputs = inputs.to(hidden.dtype)
         hidden = F.silu(hidden + advice.at(surfaces[..., 4:], z) if advice else hidden)
         for layer in self.hidden[1:]:
-            hidden = F.silu(layer(torch.cat([hidden, inputs.to(hidden.dtype)], -1)))
+            hidden = F.silu(layer(torch.cat([hidden, inputs], -1)))
         return 0.05 * self.output(hidden)[..., 0].float()
 
     def forward(

@@ -40,14 +40,13 @@ _ROD, _LONGEST_ROD = 0.022, 0.3
 def part_limbs(
     volume: Volume, body: PosedBody, perspective: float, hands: Sequence[np.ndarray] = ()
 ) -> Volume:
-    """`body` is in camera axes and crop units.
+    """Changes `volume`. `body` is in camera axes and crop units.
 
     `hands` has the (21, 3) frustum joints of each hand that was modelled in the volume.
     """
     body, scale = standard(body)
     if (cell := scale * volume.cell) > _COARSEST:
         return volume
-    volume = replace(volume, distances=volume.distances.copy())
     lattice = Lattice(volume, perspective, scale, max(round(_STEP / cell), 1))
     figure = fit_figure(body, *lattice.surface())
     hem = find_hem(figure.joints, lattice.is_inside)

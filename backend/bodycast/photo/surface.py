@@ -1,24 +1,21 @@
 """From a grid of signed distances to one closed, outward-facing surface."""
 
+import cv2
 import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 from skimage.measure import marching_cubes
 
 from bodycast.errors import BodycastError
-from bodycast.mesh import vertex_normals
+from bodycast.geometry.graphs import averaging, diffused, edge_graph
+from bodycast.mesh import face_normals, vertex_normals
 from bodycast.photo.volume import Volume
+from bodycast.vectors import dot
 
 _SHARD = 0.002
 """A loose piece with less than this share of the surface is dropped; a hand has about 0.02."""
 _CLEARANCE = 0.03
 """Cells. Keeping values this far from zero keeps vertices apart, so welding by position changes nothing."""
-
-
-def edge_graph(faces: np.ndarray, count: int) -> sparse.csr_array:
-    """How often each directed edge is used."""
-    ends = faces.ravel(), faces[:, [1, 2, 0]].ravel()
-    return sparse.csr_array((np.ones(faces.size, np.float32), ends), (count, count))
 
 
 def is_closed(faces: np.ndarray) -> bool:
@@ -27,16 +24,24 @@ def is_closed(faces: np.ndarray) -> bool:
     return bool(graph.max() == 1 and (graph != graph.T).nnz == 0)
 
 
+def _marched(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Marching cubes, on the cubes that have a corner inside. A cube goes by its last corner."""
+    cubes = np.zeros(grid.shape, bool)
+    for row, layer in enumerate(grid):
+        np.copysign(_CLEARANCE, layer, out=layer, where=np.abs(layer) < _CLEARANCE)
+        cubes[row : row + 2] |= cv2.dilate((layer < 0).view(np.uint8), np.ones((2, 2), np.uint8)).view(bool)
+    if not cubes.any():
+        raise BodycastError("The person is too small or too thin in the mask to give a solid.")
+    return marching_cubes(grid, 0, mask=cubes)[:2]
+
+
 def _pieces(grid: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
     """Vertices, faces, and a vertex mask for each outer shell worth keeping, largest first."""
-    close = np.abs(grid) < _CLEARANCE
-    grid[close] = np.copysign(_CLEARANCE, grid[close])
-    if grid.min() > 0:
-        raise BodycastError("The person is too small or too thin in the mask to give a solid.")
-    vertices, faces = marching_cubes(grid, 0)[:2]
+    vertices, faces = _marched(grid)
     _, labels = sparse.csgraph.connected_components(edge_graph(faces, len(vertices)), directed=False)
-    a, b, c = vertices.astype(float)[faces.T]
-    volumes = np.bincount(labels[faces[:, 0]], (a * np.cross(b, c)).sum(1))
+    volumes = np.bincount(
+        labels[faces[:, 0]], dot(vertices.take(faces[:, 0], 0), face_normals(vertices, faces))
+    )
     sizes = np.bincount(labels) * (volumes > 0)  # a cavity faces inwards
     order = np.argsort(-sizes)[:20]
     return vertices, faces, [labels == label for label in order if sizes[label] > _SHARD * sizes.max()]
@@ -46,14 +51,18 @@ def bridge(grid: np.ndarray, start: np.ndarray, end: np.ndarray, radius: float) 
     low = np.maximum(np.minimum(start, end) - radius - 2, 1).astype(int)
     high = np.minimum(np.maximum(start, end) + radius + 3, np.array(grid.shape) - 1).astype(int)
     box = tuple(map(slice, low, high))
-    offsets, span = np.moveaxis(np.indices(high - low, np.float32), 0, -1) + (low - start), end - start
-    along = (offsets @ span / (span @ span + 1e-9)).clip(0, 1)
-    grid[box] = np.minimum(grid[box], np.linalg.norm(offsets - along[..., None] * span, axis=-1) - radius)
+    span = (end - start).astype(np.float32)
+    offsets = [(axis - at).astype(np.float32) for axis, at in zip(np.ogrid[box], start, strict=True)]
+    along = (sum(map(np.multiply, offsets, span)) / (span @ span + np.float32(1e-9))).clip(0, 1)
+    gaps = np.sqrt(sum((offset - along * step) ** 2 for offset, step in zip(offsets, span, strict=True)))
+    np.minimum(grid[box], gaps - np.float32(radius), out=grid[box])
 
 
 def extract(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
     """Vertices in the volume's space, and faces. A hand whose arm is hidden is joined on, not lost."""
-    grid = np.pad(volume.distances, 1, constant_values=1)
+    grid = volume.distances
+    for ends in grid, grid.swapaxes(0, 1), grid.swapaxes(0, 2):  # closes a solid that reaches the rim
+        ends[[0, -1]] = np.abs(ends[[0, -1]])
     vertices, faces, pieces = _pieces(grid)
     if len(pieces) > 1:
         joined = vertices[pieces[0]]
@@ -68,25 +77,22 @@ def extract(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
         grid[1:-1, 1:-1, 1:-1] = ndimage.gaussian_filter(grid[1:-1, 1:-1, 1:-1], 0.5)
         vertices, faces, pieces = _pieces(grid)
     renumbered = (np.cumsum(pieces[0]) - 1).astype(np.int32)
-    points = (vertices[pieces[0]][:, [1, 0, 2]] - 1) * volume.cell + volume.origin
+    points = vertices[pieces[0]][:, [1, 0, 2]] * volume.cell + volume.origin
     return points, renumbered[faces[:, ::-1]]  # swapping two axes turned the faces over
 
 
 def smooth_the_back(points: np.ndarray, faces: np.ndarray, reach: float) -> np.ndarray:
     """Irons out bumps up to about `reach` cells wide on what faces away: they are the network's noise."""
-    graph = edge_graph(faces, len(points))
-    averaging = sparse.diags_array(1 / graph.sum(1)) @ graph
-
-    def blur(values: np.ndarray) -> np.ndarray:
-        for _ in range(int(reach**2)):
-            values = averaging @ values
-        return values
-
-    soft = blur(points.astype(np.float32))
-    soft += blur((points - soft).astype(np.float32))  # gives back the volume that blurring took
+    step, rounds = averaging(edge_graph(faces, len(points))), int(reach**2)
+    soft = diffused(step, points.astype(np.float32), rounds)
+    soft += diffused(
+        step, (points - soft).astype(np.float32), rounds
+    )  # gives back the volume that blurring took
     away = ((vertex_normals(soft, faces)[:, 2:] + 0.45) / 0.5).clip(0, 1)
     # Going all the way would collapse small knobs to a point, which tears the solid when it is welded.
     smooth = points + 0.88 * away * (soft - points)
-    touching = KDTree(smooth, balanced_tree=False).query_pairs(2e-5, output_type="ndarray")
+    touching = KDTree(smooth, 32, compact_nodes=False, balanced_tree=False).query_pairs(
+        2e-5, output_type="ndarray"
+    )
     smooth[touching] = points[touching]
     return smooth

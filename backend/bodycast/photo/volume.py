@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
-from scipy import ndimage
 from torch import Tensor
-from torch.nn import functional as F
 
+from bodycast.devices import fast
 from bodycast.photo import maps
 from bodycast.photo.completion import Completion
 from bodycast.photo.estimate import Estimate
@@ -22,14 +22,17 @@ _DETAILED, _FINE_CELL = 0.03, 0.006
 """Crop units. This far behind the visible surface all is smoothed later, so finer cells are wasted."""
 _UNSEEN, _FLAKE = 0.1, 0.035
 """That much farther behind, a thinner layer is a guess at hair or a coat, and would hang in rags."""
-_CHUNK = 8192
+_CHUNK, _ROWS = 4096, 8
+"""Points and rows of the grid that a processor takes at a time, so that they stay in its cache."""
 _MARGINS = -0.015, 0.05
+_SPARE = 0.025
+"""Room in front for the fingers and the nose, which saves copying the grid when they are added."""
 
 
 @dataclass(frozen=True)
 class Volume:
     distances: np.ndarray
-    """Indexed by y, x and z, in cells; negative inside."""
+    """Indexed by y, x and z, in cells; negative inside. It is large, so each stage edits it in place."""
     origin: np.ndarray
     """The x, y and z of the first cell, in the space of `bodycast.photo.frustum`."""
     cell: float
@@ -44,30 +47,51 @@ def refine_grid(
     Each size must be one more than a multiple of 2**levels. The last level stops at each column's
     depth index `fine`.
     """
-    grid = torch.zeros(1, 1, 1, device=wanted.device)
+    coarsest = [(size - 1) // 2**levels + 1 for size in (*wanted.shape, depth)]
+    grid = torch.zeros(coarsest, device=wanted.device)
     for stride in (2**level for level in range(levels, -1, -1)):
-        shape = [(size - 1) // stride + 1 for size in (*wanted.shape, depth)]
-        grid = F.interpolate(grid[None, None], shape, mode="trilinear", align_corners=True)[0, 0]
-        columns = F.max_pool2d(wanted[None].float(), 2 * stride - 1, stride, stride - 1)[0] > 0
-        grid[~columns] = grid[~columns].clamp(min=0.5 * stride)
-        near = ((grid < _BAND * stride) & (grid > -_BAND * stride) & columns[..., None]).nonzero()
-        if fine is not None and levels and stride == 1:
-            near = near[near[:, 2] <= fine[near[:, 0], near[:, 1]]]
-        for chunk in near.split(_CHUNK if grid.is_cpu else 64 * _CHUNK):
+        if stride < 2**levels:
+            grid = _doubled(_doubled(_doubled(grid, 2), 1), 0)
+        columns = maps.grown(wanted[None].float(), stride - 1)[0, ::stride, ::stride] > 0
+        grid.clamp_(min=torch.where(columns, -torch.inf, 0.5 * stride)[..., None])
+        last = torch.where(columns, fine if fine is not None and levels and stride == 1 else depth, -1)
+        for chunk in _near(grid, _BAND * stride, last).split(_CHUNK if grid.is_cpu else 128 * _CHUNK):
             grid[chunk.unbind(1)] = distance(chunk * stride)
     return grid
 
 
+def _doubled(grid: Tensor, axis: int) -> Tensor:
+    """With the mean of each two neighbours between them."""
+    finer = grid.new_empty([2 * size - 1 if n == axis else size for n, size in enumerate(grid.shape)])
+    old, new = grid.movedim(axis, 0), finer.movedim(axis, 0)
+    new[::2] = old
+    new[1::2].copy_(old[:-1]).lerp_(old[1:], 0.5)
+    return finer
+
+
+def _near(grid: Tensor, band: float, last: Tensor) -> Tensor:
+    """(N, 3) the cells within `band` of the surface, as far as each column's `last` depth index."""
+    found, rows = [], _ROWS if grid.is_cpu else len(grid)
+    for first in range(0, len(grid), rows):
+        cells = (grid[first : first + rows].abs() < band).nonzero()
+        cells[:, 0] += first
+        found.append(cells[cells[:, 2] <= last[cells[:, 0], cells[:, 1]]])
+    return torch.cat(found)
+
+
 def without_flakes(grid: np.ndarray, start: np.ndarray, thickness: int) -> np.ndarray:
     """Past each column's depth index `start`, keeps what is `thickness` cells deep and nearly as wide."""
-    thick = ndimage.grey_closing(grid, (1, max(2 * thickness // 3, 1), max(thickness, 1)))
-    return np.where(np.arange(grid.shape[2]) > start[..., None], thick, grid)
+    block = np.ones((max(2 * thickness // 3, 1), max(thickness, 1)), np.uint8)
+    for layer, first in zip(grid, start, strict=True):
+        thick = cv2.erode(cv2.dilate(layer, block), block, anchor=[(n - 1) // 2 for n in block.shape[::-1]])
+        np.copyto(layer, thick, where=np.arange(grid.shape[2]) > first[:, None])
+    return grid
 
 
 def _limits(estimate: Estimate) -> Tensor:
     """(1, 2, H, W) depths that the solid must lie between. Far from the body, the network is guessing."""
     outwards = torch.tensor([-1.0, 1.0]).to(estimate.mask).view(2, 1, 1)
-    reach = F.max_pool2d(torch.where(estimate.mask > 0, estimate.depths * outwards, -9), 9, 1, 4)
+    reach = maps.grown(torch.where(estimate.mask > 0, estimate.depths * outwards, -9), 4)
     return maps.extend(reach, (reach[:, :1] > -9).float()) * outwards + torch.tensor(_MARGINS).to(reach).view(
         2, 1, 1
     )
@@ -80,7 +104,7 @@ def signed_distances(
     """`resolution` cells span the crop's height, or a completed person's. Only their box is covered."""
     mask, pixels = estimate.mask, estimate.visible_points()[:, :2]
     depths = estimate.depths[0][:, mask[0, 0] > 0]
-    low = np.append(pixels.min(0), float(depths.min()) + _MARGINS[0])
+    low = np.append(pixels.min(0), float(depths.min()) + _MARGINS[0] - _SPARE)
     high = np.append(pixels.max(0), float(depths.max()) + _MARGINS[1])
     if completion:
         low, high = np.minimum(low, completion.box[0]), np.maximum(high, completion.box[1])
@@ -95,21 +119,24 @@ def signed_distances(
 
     lattice = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).view(1, -1, 2)
     shown = completion.within(lattice) if completion else lattice
-    rays, completed = field(shown[0]), (shown != lattice)[0].any(1)
+    completed = (shown != lattice)[0].any(1)
     nearest, farthest = maps.sample(_limits(estimate), shown)[0].T
     outlined = maps.sample(maps.box(maps.box(mask, 5), 5), shown).flatten() > 0.02
+    wanted = (outlined | completed).view(len(y), len(x))
+    asked = maps.grown(wanted[None].float(), 2**levels - 1).flatten() > 0
+    rays, ray_of = field(shown[0, asked]), asked.cumsum(0) - 1
 
     def distance(index: Tensor) -> Tensor:
         column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
         beyond = torch.maximum(nearest[column] - depth, depth - farthest[column])
-        distances = rays(column, depth).maximum(beyond)
+        with fast(mask.device):
+            distances = rays(ray_of[column], depth).maximum(beyond)
         if completion:
             seen = torch.where(completed[column] & ~outlined[column], 1, distances).clamp(max=0.06)
             distances = completion.extend(seen, torch.column_stack([lattice[0, column], depth]))
         return distances / cell
 
-    wanted = (outlined | completed).view(len(y), len(x))
-    front = F.max_pool2d(maps.extend(estimate.depths[:, :1], mask), 9, 1, 4)
+    front = maps.grown(maps.extend(estimate.depths[:, :1], mask), 4)
     fine = (maps.sample(front, shown).view(wanted.shape) + _DETAILED - float(low[2])) / cell
     grid = refine_grid(distance, wanted, len(z), levels, fine if cell < _FINE_CELL else None)
     unseen = (fine + _UNSEEN / cell).masked_fill(completed.view(wanted.shape), torch.inf)
