@@ -1,16 +1,12 @@
 """From a pose to a clean mask of that person at the photo's resolution."""
 
-from typing import TYPE_CHECKING
-
 import cv2
 import numpy as np
 import torch
 
 from bodycast.detect.blazepose import ANKLES, HIPS, KNEES, NOSE, SHOULDERS, Pose
 from bodycast.detect.crops import Box
-
-if TYPE_CHECKING:
-    from bodycast.detect.sam import Sam
+from bodycast.detect.sam import Sam
 
 _WORKING_SIDE = 1024
 _MARGIN = 0.08
@@ -18,7 +14,7 @@ _PINHOLE, _DOUBTFUL_HOLE, _LOOSE_PART = 0.0004, 0.01, 0.005
 """Shares of the person's area."""
 
 
-def outline(rgb: np.ndarray, pose: Pose, sam: "Sam | None", device: torch.device) -> np.ndarray:
+def outline(rgb: np.ndarray, pose: Pose, sam: Sam | None, device: torch.device) -> np.ndarray:
     """(H, W) bool, from SAM prompted by the pose, or from the pose model alone."""
     corners = _corners(pose, rgb.shape)
     margin = _MARGIN * np.ptp(corners, axis=0).max()

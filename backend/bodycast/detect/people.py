@@ -1,7 +1,6 @@
 """The people in a photo, and the mask of one of them."""
 
 import logging
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,14 +9,12 @@ import torch
 from bodycast.detect.blazepose import HIPS, SHOULDERS, load_blazepose
 from bodycast.detect.cutouts import backdrop, cut_out_people
 from bodycast.detect.outline import outline
+from bodycast.detect.sam import Sam, load_sam
 from bodycast.detect.search import find_people
 from bodycast.downloads import blazepose_folder, hub_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import Photo
 from bodycast.progress import Progress, part_of, silent
-
-if TYPE_CHECKING:
-    from bodycast.detect.sam import Sam
 
 
 class People:
@@ -26,8 +23,10 @@ class People:
     Transparency that outlines people is taken as it is. Otherwise they are searched for.
     """
 
-    def __init__(self, photo: Photo, wanted: int, progress: Progress = silent) -> None:
-        model = load_blazepose(blazepose_folder(part_of(progress, 0.0, 0.25)))
+    def __init__(
+        self, photo: Photo, wanted: int, progress: Progress = silent, device: torch.device | str = "cpu"
+    ) -> None:
+        model = load_blazepose(blazepose_folder(part_of(progress, 0.0, 0.25)), device)
         progress("Finding people", 0.25)
         self._rgb, self._opaque = photo.rgb, None if photo.alpha is None else photo.alpha >= 128
         self._figures: list[list[int]] = []
@@ -66,7 +65,7 @@ class People:
 
 def person_mask(photo: Photo, person: int, device: torch.device, progress: Progress = silent) -> np.ndarray:
     """(H, W) bool mask of a person, numbered from 1 by falling area."""
-    return People(photo, max(person, 1), part_of(progress, 0.0, 0.4)).mask(
+    return People(photo, max(person, 1), part_of(progress, 0.0, 0.4), device).mask(
         person, device, part_of(progress, 0.4, 1.0)
     )
 
@@ -81,12 +80,10 @@ def _require(person: int, found: int) -> None:
         raise BodycastError(f"There is no person {person}: only {people} found in the photo.")
 
 
-def _sam(progress: Progress) -> "Sam | None":
+def _sam(progress: Progress) -> Sam | None:
     try:
         folder = hub_folder("facebook/sam2.1-hiera-tiny", progress)
     except BodycastError as error:
         logging.getLogger("bodycast").warning("Without SAM, the person's outline is rougher. %s", error)
         return None
-    from bodycast.detect.sam import load_sam  # Takes seconds, which a cut-out need not wait for.
-
     return load_sam(folder)

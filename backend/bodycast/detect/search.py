@@ -84,10 +84,14 @@ class Search:
                 self.detect_in(windows(self._picture, longest / zoom, angle), largest * longest, lean)
 
     def detect_in(self, squares: list[Region], largest: float = np.inf, lean: float = np.pi) -> None:
+        if not squares:
+            return
         detections = [
             (score, region)
-            for window in squares
-            for score, region in self._model.detect(self._picture, window, 0.45)
+            for window, heads in zip(
+                squares, self._model.detections(self._picture, squares, 0.45), strict=True
+            )
+            for score, region in heads
             if abs(window.turn(region)) <= lean
         ]
         detections.sort(key=lambda found: -found[0])
