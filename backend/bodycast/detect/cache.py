@@ -17,7 +17,7 @@ from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings, Silhouette
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing, sweep
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.files import unreadable
 from bodycast.formats.footage import Footage
 from bodycast.motion.regressor import Regressor
 

@@ -6,13 +6,15 @@ have been and how far off it may still be.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import expit
 
-from bodycast.detect.blazepose import Pose
 from bodycast.detect.crops import Region
+
+if TYPE_CHECKING:
+    from bodycast.detect.blazepose import Pose
 
 HALF_SURE = 0.04
 """The error, in metres on a grown person, of a keypoint whose confidence is a half."""
@@ -63,7 +65,7 @@ def relative(points: np.ndarray, region: Region) -> np.ndarray:
 class Reader:
     layers: dict[str, np.ndarray]
 
-    def __call__(self, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, pose: "Pose") -> tuple[np.ndarray, np.ndarray]:
         """(33, 2) pixels and (33,) confidences."""
         spots = relative(pose.keypoints, pose.region)
         inputs = describe(spots, pose.guesses, pose.visibility, pose.confidence, pose.inside)

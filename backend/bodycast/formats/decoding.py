@@ -1,22 +1,19 @@
-"""Opening files, with one clear sentence for each way in which that fails."""
+"""Decoding picture files, within the limits on their size."""
 
 import io
-import json
 import struct
 import warnings
 from contextlib import redirect_stdout, suppress
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 import OpenEXR
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
-from bodycast.errors import BodycastError
-from bodycast.limits import MAX_FRAMES, MAX_PIXELS, MAX_SIDE
+from bodycast.formats.files import DAMAGED, first_bytes, unreadable
+from bodycast.limits import MAX_PIXELS, MAX_SIDE
 
-DAMAGED = "the file is damaged or cut short"
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF", "BMP", "GIF", "JPEG2000", "PPM", "PSD", "TGA")
 _FAULTS = (OSError, SyntaxError, ValueError, TypeError, EOFError, RuntimeError, struct.error)
 _EXR_MAGIC = b"v/1\x01"
@@ -27,46 +24,9 @@ register_heif_opener()
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS // 2)
 
 
-def unreadable(path: str | Path, cause: str) -> BodycastError:
-    return BodycastError(f"Cannot read {path}: {cause}.")
-
-
-def first_bytes(path: str | Path) -> bytes:
-    """The signature of a file that exists, can be opened and is not empty."""
-    try:
-        if Path(path).is_dir():
-            raise unreadable(path, "it is a folder")
-        with Path(path).open("rb") as file:
-            signature = file.read(12)
-    except FileNotFoundError as error:
-        raise unreadable(path, "the file does not exist") from error
-    except OSError as error:
-        raise unreadable(path, error.strerror or str(error)) from error
-    if not signature:
-        raise unreadable(path, "the file is empty")
-    return signature
-
-
-def open_text(path: Path) -> TextIO:
-    """UTF-8, or the UTF-16 that Windows writes. Other bytes, as in a comment, become U+FFFD."""
-    with path.open("rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    return path.open(encoding=encoding, errors="replace")
-
-
-def read_text(path: Path) -> str:
-    with open_text(path) as file:
-        return file.read()
-
-
 def check_size(path: str | Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
         raise unreadable(path, f"it is {width}x{height}, and {_LIMIT}")
-
-
-def check_count(path: Path, frames: int) -> None:
-    if frames > MAX_FRAMES:
-        raise unreadable(path, f"it has more than the limit of {MAX_FRAMES:,} frames")
 
 
 def open_picture(path: str | Path) -> Image.Image:

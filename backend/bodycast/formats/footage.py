@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from bodycast.errors import BodycastError
-from bodycast.formats.decoding import check_count, unreadable
+from bodycast.formats.files import check_count, unreadable
 from bodycast.formats.pictures import read_photo
 from bodycast.formats.video import Video, open_video
 from bodycast.limits import MAX_FRAMES

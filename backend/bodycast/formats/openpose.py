@@ -11,7 +11,7 @@ import numpy as np
 from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import SKELETONS, indices
 from bodycast.errors import BodycastError
-from bodycast.formats.decoding import check_count, first_bytes, unreadable
+from bodycast.formats.files import check_count, first_bytes, unreadable
 from bodycast.limits import MAX_FRAMES
 
 NAMES = ("body25", "body25b", "coco17", "halpe26")

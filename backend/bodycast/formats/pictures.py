@@ -11,7 +11,8 @@ import numpy as np
 from PIL import Image, ImageChops, ImageCms
 
 from bodycast.errors import BodycastError
-from bodycast.formats.decoding import DAMAGED, exr_channels, first_bytes, open_picture, unreadable
+from bodycast.formats.decoding import exr_channels, open_picture
+from bodycast.formats.files import DAMAGED, first_bytes, unreadable
 from bodycast.formats.lens import focal_pixels
 from bodycast.formats.tones import to_srgb
 

@@ -13,7 +13,8 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.reformatter import VideoReformatter
 
-from bodycast.formats.decoding import DAMAGED, check_size, first_bytes, unreadable
+from bodycast.formats.decoding import check_size
+from bodycast.formats.files import DAMAGED, first_bytes, unreadable
 from bodycast.formats.tones import to_srgb
 
 _OPTIONS = {

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
-from bodycast.formats.footage import Footage, open_footage
 from bodycast.formats.openpose import first_number, is_openpose, read_openpose
 from bodycast.motion.regressor import Regressor
 from bodycast.progress import Progress
+
+if TYPE_CHECKING:
+    from bodycast.formats.footage import Footage
 
 Size = tuple[int, int]
 
@@ -20,7 +23,7 @@ Size = tuple[int, int]
 @dataclass(frozen=True)
 class Recording:
     paths: Sequence[Path]
-    footage: Sequence[Footage]
+    footage: Sequence["Footage"]
     """Empty if the paths hold keypoints."""
 
     @staticmethod
@@ -34,7 +37,11 @@ class Recording:
                 f"{paths[keypoints.index(True)]} holds keypoints but {paths[keypoints.index(False)]} does "
                 "not: give footage for every camera, or keypoints for every camera."
             )
-        return Recording(paths, [] if any(keypoints) else [open_footage(path) for path in paths])
+        if any(keypoints):
+            return Recording(paths, [])
+        from bodycast.formats.footage import open_footage
+
+        return Recording(paths, [open_footage(path) for path in paths])
 
     @property
     def fps(self) -> float | None:

@@ -100,18 +100,19 @@ def file_content(graph: Graph) -> bytes:
     types = {name: code for code, name in _TYPES.items()}
 
     def tensor(own: Tensor) -> Any:
-        stored = schema.TensorT(shape=np.array(own.shape, np.int32))
+        stored = _record(schema.TensorT, shape=np.array(own.shape, np.int32))
         if own.values is not None:
             stored.buffer, stored.type = len(buffers), types[own.values.dtype.name]
-            buffers.append(schema.BufferT(own.values.reshape(-1).view(np.uint8)))
+            buffers.append(_record(schema.BufferT, data=own.values.reshape(-1).view(np.uint8)))
         if own.scales is not None:
             zeros = np.zeros(len(own.scales), np.int64)
-            stored.quantization = schema.QuantizationParametersT(scale=own.scales, zeroPoint=zeros)
+            stored.quantization = _record(schema.QuantizationParametersT, scale=own.scales, zeroPoint=zeros)
         return stored
 
     def operator(step: Step) -> Any:
         options = type(step.options).__name__.removesuffix("T") if step.options else "NONE"
-        return schema.OperatorT(
+        return _record(
+            schema.OperatorT,
             opcodeIndex=kinds.index(step.kind),
             inputs=[place[index] for index in step.inputs],
             outputs=[place[step.output]],
@@ -119,14 +120,23 @@ def file_content(graph: Graph) -> bytes:
             builtinOptions=step.options,
         )
 
-    subgraph = schema.SubGraphT(
+    subgraph = _record(
+        schema.SubGraphT,
         tensors=[tensor(graph.tensors[index]) for index in place],
         inputs=[place[graph.input]],
         outputs=[place[index] for index in graph.outputs],
         operators=[*map(operator, graph.steps)],
     )
-    codes = [schema.OperatorCodeT(builtinCode=getattr(schema.BuiltinOperator, kind)) for kind in kinds]
-    model = schema.ModelT(version=3, operatorCodes=codes, subgraphs=[subgraph], buffers=buffers)
+    codes = [
+        _record(schema.OperatorCodeT, builtinCode=getattr(schema.BuiltinOperator, kind)) for kind in kinds
+    ]
+    model = _record(schema.ModelT, version=3, operatorCodes=codes, subgraphs=[subgraph], buffers=buffers)
     builder = flatbuffers.Builder(sum(buffer.data.nbytes for buffer in buffers[1:]) + (1 << 20))
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
+
+
+def _record(kind: type, **fields: Any) -> Any:
+    record = kind()
+    vars(record).update(fields)
+    return record

@@ -11,7 +11,7 @@ import numpy as np
 
 from bodycast.formats.atomic import replacing
 from bodycast.formats.calibration.rig import NO_POSE, Calibration, checked_camera, numbers, reading_camera
-from bodycast.formats.decoding import read_text, unreadable
+from bodycast.formats.files import read_text, unreadable
 from bodycast.motion.cameras import Camera
 
 

@@ -18,7 +18,7 @@ from bodycast.formats.calibration.rig import (
     quaternion_matrix,
     reading_camera,
 )
-from bodycast.formats.decoding import DAMAGED, open_text, unreadable
+from bodycast.formats.files import DAMAGED, open_text, unreadable
 from bodycast.motion.cameras import Camera
 
 _MODELS = {

@@ -15,7 +15,7 @@ from bodycast.formats.calibration.rig import (
     reading_camera,
     visible_files,
 )
-from bodycast.formats.decoding import read_text, unreadable
+from bodycast.formats.files import read_text, unreadable
 
 
 def read_easymocap(path: Path) -> Calibration:

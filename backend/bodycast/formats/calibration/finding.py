@@ -10,7 +10,7 @@ from bodycast.formats.calibration.easymocap import read_easymocap
 from bodycast.formats.calibration.optical import read_xml
 from bodycast.formats.calibration.panoptic import read_panoptic
 from bodycast.formats.calibration.rig import Calibration, listed, visible_files
-from bodycast.formats.decoding import first_bytes, open_text, unreadable
+from bodycast.formats.files import first_bytes, open_text, unreadable
 
 _KINDS = "a camera TOML, EasyMocap's .yml pair, a COLMAP model, a .qca.txt, a .xcp or Panoptic's .json"
 _COLMAP = re.compile(r"(cameras|images|points3d|rigs|frames)\.(txt|bin)")

@@ -18,7 +18,7 @@ from bodycast.formats.calibration.rig import (
 )
 from bodycast.formats.calibration.sizes import PADDING, scaled
 from bodycast.formats.calibration.vicon_lens import opencv_distortion
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.files import unreadable
 from bodycast.motion.cameras import Camera
 
 _SUBPIXELS = 64

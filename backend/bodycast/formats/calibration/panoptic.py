@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from bodycast.formats.calibration.rig import Calibration, checked_camera, numbers, reading_camera
-from bodycast.formats.decoding import read_text, unreadable
+from bodycast.formats.files import read_text, unreadable
 
 
 def read_panoptic(path: Path) -> Calibration:

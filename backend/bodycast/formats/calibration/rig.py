@@ -11,7 +11,7 @@ from typing import Any, Literal
 import cv2
 import numpy as np
 
-from bodycast.formats.decoding import unreadable
+from bodycast.formats.files import unreadable
 from bodycast.motion.cameras import Camera
 
 NO_POSE = (0, 0, 0), (0, 0, 0)
