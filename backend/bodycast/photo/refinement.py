@@ -13,7 +13,7 @@ from bodycast.photo.networks import DistanceNet
 from bodycast.progress import Progress, silent
 
 STEPS = 80
-_RAYS = 2048
+_RAYS = 1024
 _FEATURE_RATE, _DECODER_RATE = 0.03, 3e-4
 
 
