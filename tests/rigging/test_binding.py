@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from bodycast.body.kinematics import JOINT, UPRIGHT, forward, skin
-from bodycast.mesh import Mesh
 from bodycast.photo.parting import part_limbs
 from bodycast.photo.surface import bridge, extract
-from bodycast.rigging import bind
+from bodycast.rigging import Statue, bind
 
 
 def skinned(rig, pose):
@@ -23,7 +22,7 @@ def lengths(vertices, faces):
 @pytest.fixture(scope="module")
 def bound(dolls):
     mesh, body = dolls.finished()
-    return mesh, bind(mesh, body)
+    return mesh, bind(Statue.of(mesh.vertices, mesh.faces, body))
 
 
 def test_the_photos_pose_gives_the_mesh_back_outside_the_armpits(bound):
@@ -64,7 +63,7 @@ def test_a_wide_skirt_that_is_nearer_to_the_hands_than_to_the_legs_stays_down(do
         ends = ((np.array([pelvis, hem]) - solid.origin) / solid.cell)[:, [1, 0, 2]]
         bridge(solid.distances, *ends, 0.1 / solid.cell)
     points, faces = extract(part_limbs(solid, body, 0))
-    rig = bind(Mesh(points @ UPRIGHT, faces, np.zeros(0)), body.moved(UPRIGHT.T, 1, np.zeros(3)))
+    rig = bind(Statue.of(points @ UPRIGHT, faces, body.moved(UPRIGHT.T, 1, np.zeros(3))))
     arms = rig.weights[:, JOINT["left_shoulder"] :].sum(1)
     hands = body.bones[1][[JOINT["left_wrist"], JOINT["right_wrist"]]]
     assert arms[np.linalg.norm(points[:, None] - hands, axis=2).argmin(0)].min() > 0.99
@@ -74,7 +73,7 @@ def test_a_wide_skirt_that_is_nearer_to_the_hands_than_to_the_legs_stays_down(do
 
 def test_in_a_stride_a_skirt_stretches_evenly(dolls):
     mesh, body = dolls.finished(skirt=True)
-    rig = bind(mesh, body)
+    rig = bind(Statue.of(mesh.vertices, mesh.faces, body))
     stride = rig.pose.copy()
     stride[[JOINT["left_hip"], JOINT["right_hip"]], 0] = 0.4, -0.4
     before, after = (lengths(skinned(rig, pose), mesh.faces) for pose in (rig.pose, stride))
@@ -92,7 +91,7 @@ def test_a_body_bound_to_itself_gets_its_own_rest_pose_back_at_any_size(dolls):
         shoulder=(0, -0.3, -0.6), elbow=(0, -0.8, 0), left_hip=(-0.6, 0, 0), left_knee=(0.9, 0, 0)
     )
     body = replace(body, scale=0.6)
-    rig = bind(Mesh(body.vertices, body.body.faces, np.zeros(0)), body)
+    rig = bind(Statue.of(body.vertices, body.body.faces, body))
     rest = body.rest_vertices - body.rest_joints[0]
     errors = np.linalg.norm((rig.rest_vertices - rig.rest_joints[0]) @ UPRIGHT - rest, axis=1)
     assert np.median(errors) < 0.005 and errors.max() < 0.03

@@ -10,17 +10,17 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-import bodycast.texture
 from bodycast.errors import BodycastError
 from bodycast.formats.meshes import write_mesh
+from bodycast.geometry.reduction import reduced, thinned
+from bodycast.geometry.surface import Surface
 from bodycast.mesh import Mesh, vertex_normals
 from bodycast.photo.surface import extract, is_closed
 from bodycast.photo.volume import Volume
 from bodycast.raster import cover, sample, signed_areas
+from bodycast.rigging import Statue
 from bodycast.texture import painted
 from bodycast.texture.packing import packed
-from bodycast.texture.reduction import reduced
-from bodycast.texture.surface import Surface
 
 BUDGET = 3000
 
@@ -33,7 +33,16 @@ def wrinkled(model):
 
 @pytest.fixture(scope="module")
 def light(wrinkled):
-    return painted(wrinkled.vertices, wrinkled.faces, wrinkled.body, [wrinkled.sight()], BUDGET, True)
+    return painted(
+        Statue.of(wrinkled.vertices, wrinkled.faces, wrinkled.body, BUDGET), [wrinkled.sight()], True
+    )
+
+
+@pytest.fixture(scope="module")
+def dense(model):
+    """With as many faces as a default grid gives."""
+    vertices, faces = trimesh.remesh.subdivide(model.vertices, model.faces)
+    return replace(model, vertices=vertices.astype(np.float32), faces=faces)
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +54,10 @@ def sharp(model):
 
 
 @pytest.fixture(scope="module")
-def heavy(model, sharp):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(bodycast.texture, "_WORKING", len(model.faces) // 2)
-        return painted(model.vertices, model.faces, model.body, [sharp], None, True)
+def heavy(dense, sharp):
+    statue = Statue.of(dense.vertices, dense.faces, dense.body)
+    assert len(statue.working.light.faces) < len(dense.faces) / 5
+    return painted(statue, [sharp], True)
 
 
 @settings(max_examples=12)
@@ -68,6 +77,15 @@ def test_a_sponge_stays_closed_within_any_budget(model, seed, share):
         and welded.body_count == 1
     )
     assert len(np.unique(light.faces)) == len(light.vertices)
+
+
+@pytest.mark.parametrize("grain", [1.0, 2.5])
+def test_a_dense_sponge_is_thinned_and_stays_closed(model, grain):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(int(42 * grain**0.4),) * 3), grain)
+    full = Surface(*extract(Volume((noise / noise.std()).astype(np.float32), np.zeros(3), 0.01)))
+    rough = thinned(full, model.body)
+    assert len(rough.light.faces) < len(full.faces) / 2 and is_closed(rough.light.faces)
+    assert np.median(np.linalg.norm(rough.spread(rough.light.vertices) - full.vertices, axis=1)) < 0.003
 
 
 def test_a_budget_that_cannot_be_met_is_named(model):
@@ -107,7 +125,8 @@ def test_packed_triangles_keep_their_gutters(seed, count):
     assert np.bincount(cover(uv * 128, (128, 128)).pixels, minlength=1).max() <= 1
 
 
-def test_the_texture_keeps_the_photos_grain_and_agrees_with_the_vertices(model, sharp, heavy):
+def test_the_texture_keeps_the_photos_grain_and_agrees_with_the_vertices(dense, sharp, heavy):
+    model = dense
     assert np.array_equal(heavy.faces, model.faces) and heavy.texture.normal_map is None
     color, normals = heavy.texture.color, vertex_normals(model.vertices, model.faces)
     read = sample(color, heavy.texture.uv.reshape(-1, 2) * len(color) - 0.5).astype(float)

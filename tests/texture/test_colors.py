@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from bodycast.mesh import vertex_normals
+from bodycast.rigging import Statue
 from bodycast.texture import painted
 
 
 def colors_from(model, *sights, body=None):
-    return painted(model.vertices, model.faces, body or model.body, sights, None, False).colors.astype(float)
+    return painted(Statue.of(model.vertices, model.faces, body or model.body), sights, False).colors.astype(
+        float
+    )
 
 
 def share(colors, wanted, within=45):

@@ -14,8 +14,8 @@ from bodycast.errors import BodycastError
 from bodycast.formats.atomic import check_writable, replacing
 from bodycast.formats.character import add_skin
 from bodycast.formats.gltf import INDEX_DATA, VERTEX_DATA, Container
+from bodycast.geometry.tangents import seams_cut, smooth_normals, tangents
 from bodycast.mesh import Mesh, Texture
-from bodycast.texture.tangents import seams_cut, smooth_normals, tangents
 
 MESH_SUFFIXES = (".glb", ".obj", ".ply", ".stl")
 _SETTINGS = {

@@ -48,10 +48,15 @@ def factored(system: sparse.csr_array) -> SuperLU:
     return splu(system.tocsc(), "MMD_AT_PLUS_A", 0, panel_size=1, options={"SymmetricMode": True})
 
 
-def components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
-    """(count,) the number of each item's group, when each of `first` is joined to its `second`."""
-    graph = sparse.coo_array((np.ones(len(first)), (first, second)), (count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1]
+def components(starts: np.ndarray, links: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The number of each node's piece, when it is joined to those of its neighbours that share its label.
+
+    The neighbours of node n are `links[starts[n] : starts[n + 1]]`.
+    """
+    nodes = np.arange(len(labels), dtype=np.int32).repeat(np.diff(starts))
+    links = np.where(labels.take(nodes) == labels.take(links), links, nodes).astype(np.int32, copy=False)
+    entries = np.ones(len(links)), links, starts.astype(np.int32)
+    return sparse.csgraph.connected_components(sparse.csr_array(entries, (len(labels),) * 2), False)[1]
 
 
 def sums(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

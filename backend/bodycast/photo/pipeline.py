@@ -35,7 +35,7 @@ from bodycast.photo.surface import extract, smooth_the_back
 from bodycast.photo.volume import signed_distances
 from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import Progress, part_of, silent
-from bodycast.rigging import bind
+from bodycast.rigging import Statue, bind
 from bodycast.rigging.healing import heal
 from bodycast.texture import painted
 
@@ -134,11 +134,11 @@ class Pipeline:
         progress("Colouring", 0.7)
         place = Placement.of(points, study)
         sights = [place.sight(shot.rgb, shot.mask, study.crop), *([rear.sight(place)] if rear else [])]
-        body = place.body(study.body)
-        mesh = painted(place.points(points), faces, body, sights, finish.faces, finish.texture, finish.rig)
+        statue = Statue.of(place.points(points), faces, place.body(study.body), finish.faces)
+        mesh = painted(statue, sights, finish.texture, finish.rig)
         if finish.rig:
             progress("Rigging", 0.9)
-            mesh = replace(mesh, rig=bind(mesh, body))
+            mesh = replace(mesh, rig=bind(statue))
         return mesh
 
     def surface(

@@ -4,6 +4,7 @@ Lengths here and in the rest of this package are those of a person `HEIGHT` tall
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -11,8 +12,7 @@ from scipy.spatial import KDTree
 from bodycast.body.kinematics import JOINT, JOINT_NAMES, PARENTS, joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.mesh import vertex_normals
-from bodycast.rigging.parts import PART_OF_JOINT, ROOTS, divide
-from bodycast.rigging.patches import Patches
+from bodycast.rigging.parts import PART_OF_JOINT
 
 HEIGHT = 1.7
 NEXT = np.array([PARENTS.index(joint) if joint in PARENTS else joint for joint in range(len(PARENTS))])
@@ -54,20 +54,11 @@ class Figure:
     ) -> tuple[np.ndarray, np.ndarray]:
         """How unlike each point of a surface is to the likest `among` the figure's, and which that is."""
         chosen = np.flatnonzero(np.broadcast_to(among, len(self.points)))
-        tree = KDTree(np.hstack([self.points, _FACING * self.normals])[chosen])
+        tree = KDTree(np.hstack([self.points, _FACING * self.normals])[chosen], balanced_tree=False)
         gaps, nearest = tree.query(np.hstack([points, _FACING * normals]), eps=0.2)
         return gaps, chosen[nearest]
 
-    def divide(self, patches: Patches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The part of each patch, and its `match` within that part."""
-        matches = [
-            self.match(patches.points, patches.normals, self.parts == part) for part in range(len(ROOTS))
-        ]
-        gaps, nearest = (np.stack(each, 1) for each in zip(*matches, strict=True))
-        parts, every = divide(patches, gaps, self.joints), np.arange(patches.count)
-        return parts, gaps[every, parts], nearest[every, parts]
-
-    @property
+    @cached_property
     def parts(self) -> np.ndarray:
         return PART_OF_JOINT[self.weights.argmax(1)]
 

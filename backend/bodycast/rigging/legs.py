@@ -3,6 +3,7 @@
 import numpy as np
 
 from bodycast.body.kinematics import JOINT, swing, to_matrices
+from bodycast.vectors import dot
 
 LEG_JOINTS = np.array(
     [[JOINT[f"{side}_{part}"] for part in ("hip", "knee", "ankle", "foot")] for side in ("left", "right")]
@@ -34,9 +35,9 @@ def _hinges(rotations: np.ndarray, joints: np.ndarray) -> tuple[np.ndarray, ...]
     """Each (F, 2). With the knee turned by t, hip and ankle are sqrt(mean + play * cos(t + bend)) apart."""
     thigh, shin = joints[:, _KNEES] - joints[:, _HIPS], joints[:, _ANKLES] - joints[:, _KNEES]
     axis = rotations[:, _HIPS][..., 0]
-    along = _dot(thigh, axis) * _dot(shin, axis)
-    cosine, sine = _dot(thigh, shin) - along, _dot(axis, np.cross(thigh, shin))
-    mean = _dot(thigh, thigh) + _dot(shin, shin) + 2 * along
+    along = dot(thigh, axis) * dot(shin, axis)
+    cosine, sine = dot(thigh, shin) - along, dot(axis, np.cross(thigh, shin))
+    mean = dot(thigh, thigh) + dot(shin, shin) + 2 * along
     return mean, 2 * np.hypot(cosine, sine), np.arctan2(sine, cosine)
 
 
@@ -44,14 +45,14 @@ def shortfall(rotations: np.ndarray, joints: np.ndarray, goals: np.ndarray) -> n
     """(F, 2): how far each hip has to come down for the straight leg to reach its (F, 2, 3) goal."""
     mean, play, _ = _hinges(rotations, joints)
     spans = joints[:, _HIPS] - goals
-    return spans[..., 2] - np.sqrt((mean + play - _dot(spans[..., :2], spans[..., :2])).clip(0))
+    return spans[..., 2] - np.sqrt((mean + play - dot(spans[..., :2], spans[..., :2])).clip(0))
 
 
 def reach(rotations: np.ndarray, joints: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """The (F, 24, 3, 3) rotations, with thighs and shins turned to bring the ankles to their goals."""
     mean, play, bend = _hinges(rotations, joints)
     spans = goals - joints[:, _HIPS]
-    wanted = np.arccos(((_dot(spans, spans) - mean) / play).clip(-1, 1)) * np.sign(bend + _BACKWARDS)
+    wanted = np.arccos(((dot(spans, spans) - mean) / play).clip(-1, 1)) * np.sign(bend + _BACKWARDS)
     knee = to_matrices((wanted - bend)[..., None] * rotations[:, _HIPS][..., 0])
     shin = np.einsum("fsij,fsj->fsi", knee, joints[:, _ANKLES] - joints[:, _KNEES])
     leg = joints[:, _KNEES] - joints[:, _HIPS] + shin
@@ -59,7 +60,3 @@ def reach(rotations: np.ndarray, joints: np.ndarray, goals: np.ndarray) -> np.nd
     turned = rotations.copy()
     turned[:, _HIPS], turned[:, _KNEES] = hip @ rotations[:, _HIPS], hip @ knee @ rotations[:, _KNEES]
     return turned
-
-
-def _dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return (first * second).sum(-1)

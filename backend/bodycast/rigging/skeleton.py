@@ -23,7 +23,7 @@ def aim_hands(joints: np.ndarray, vertices: np.ndarray, weights: np.ndarray) -> 
     joints = joints.copy()
     for wrist in np.flatnonzero(joints_named("wrist")):
         bone, hand = joints[NEXT[wrist]] - joints[wrist], [wrist, NEXT[wrist]]
-        spokes = vertices[weights[:, hand].sum(1) > 0.5] - joints[wrist]
+        spokes = vertices[np.add(*weights.T[hand]) > 0.5] - joints[wrist]
         spokes = spokes[np.linalg.norm(spokes, axis=1) < 2 * np.linalg.norm(bone)]
         joints[NEXT[wrist]] = joints[wrist] + swing(bone, spokes.sum(0)) @ bone
     return joints
@@ -36,7 +36,7 @@ def level_feet(
     rotations, tilts = rotations.copy(), to_matrices(_PITCHES[:, None] * (1, 0, 0))
     for ankle in np.flatnonzero(joints_named("ankle")):
         foot = [ankle, NEXT[ankle]]
-        shoe = (vertices[weights[:, foot].sum(1) > 0.5] - joints[foot].mean(0)) @ rotations[ankle]
+        shoe = (vertices[np.add(*weights.T[foot]) > 0.5] - joints[foot].mean(0)) @ rotations[ankle]
         # The floor that is nearest straight under the arch touches both the heel and the ball.
         depths = -(shoe @ tilts[:, 1].T).min(0, initial=0) / np.cos(_PITCHES)
         rotations[foot] = rotations[foot] @ tilts[(depths + 0.01 * _PITCHES**2).argmin()].T

@@ -3,7 +3,8 @@
 import numpy as np
 
 from bodycast.body.kinematics import JOINT, PARENTS
-from bodycast.rigging.figure import NEXT, Figure
+from bodycast.rigging.division import Division
+from bodycast.rigging.figure import NEXT
 from bodycast.rigging.hem import CROTCH
 from bodycast.rigging.parts import ARMS, BEYOND, LEGS, PART_OF_JOINT, ROOTS, TRUNK
 from bodycast.rigging.patches import Patches
@@ -19,10 +20,10 @@ _SKIRT = 0.16
 """How far to each side of its middle a skirt is free to follow both legs."""
 
 
-def skin_weights(patches: Patches, figure: Figure) -> tuple[np.ndarray, np.ndarray]:
-    """(V, 24), and (V,) from 0 to 1: how deep in the crease of a shoulder or a hip each vertex is."""
-    parts, gaps, nearest = figure.divide(patches)
-    weights, holds = figure.weights[nearest], np.exp(-((gaps / _NEAR) ** 2))
+def skin_weights(division: Division) -> np.ndarray:
+    """(V, 25): the weights, then from 0 to 1 how deep in a shoulder's or a hip's crease each vertex is."""
+    patches, figure, parts = division.patches, division.figure, division.parts
+    weights, holds = figure.weights[division.nearest], np.exp(-((division.gaps / _NEAR) ** 2))
     torn, creases = np.zeros(len(patches.lengths), bool), np.zeros(patches.count)
     for part in range(TRUNK):
         crease = _crease(patches.points, figure.joints, ROOTS[part])
@@ -39,8 +40,7 @@ def skin_weights(patches: Patches, figure: Figure) -> tuple[np.ndarray, np.ndarr
         return patches.spread(weights, (holds + 1e-4) / _BLUR**2, torn)
 
     weights = spread(holds * _tightness(patches, figure.joints, spread(holds)))
-    both = patches.to_vertices(np.column_stack([weights, creases.clip(0, 1)]), torn)
-    return _four_joints(both[:, :-1]), both[:, -1]
+    return patches.to_vertices(np.column_stack([weights, creases.clip(0, 1)]), torn)
 
 
 def _crease(points: np.ndarray, joints: np.ndarray, joint: int) -> np.ndarray:
@@ -66,8 +66,8 @@ def _tightness(patches: Patches, joints: np.ndarray, weights: np.ndarray) -> np.
     return (patches.distances(middle) / reach).clip(0, 1) ** 4
 
 
-def _four_joints(weights: np.ndarray) -> np.ndarray:
+def four_joints(weights: np.ndarray) -> np.ndarray:
     """Lowering all by the fifth largest keeps the field continuous where the four change."""
-    weights = (weights - np.partition(weights, -5, axis=1)[:, [-5]].clip(0.005)).clip(0)
-    weights[~weights.any(1), 0] = 1
-    return weights / weights.sum(1, keepdims=True)
+    weights = (weights - np.sort(weights, 1)[:, -5:-4].clip(0.005)).clip(0)
+    weights[:, 0] += (totals := np.einsum("nj->n", weights)) == 0
+    return weights / np.where(totals == 0, 1, totals)[:, None]

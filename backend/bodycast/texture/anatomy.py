@@ -5,19 +5,22 @@ Lengths here are those of a person `HEIGHT` tall, so that a child's collar is as
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from bodycast.body.kinematics import JOINT, joints_named
 from bodycast.body.posed import PosedBody
+from bodycast.geometry.graphs import means
+from bodycast.geometry.surface import Surface, split
 from bodycast.mesh import vertex_normals
 from bodycast.photo.sight import Sight
-from bodycast.rigging.figure import HEIGHT, fit_figure, standard
+from bodycast.rigging.figure import HEIGHT
 from bodycast.rigging.parts import ARMS as SHOULDERS
 from bodycast.rigging.parts import BEYOND, PART_OF_JOINT, ROOTS
-from bodycast.rigging.patches import Patches
-from bodycast.texture.surface import Surface, dot, means, ramp, split
+from bodycast.rigging.statue import Statue
+from bodycast.vectors import dot, ramp
 
 _TURN = 0.05
 """The distance that counts as much as a normal that differs by 60 degrees."""
@@ -68,11 +71,11 @@ class Anatomy:
     clearance: np.ndarray
     """(N,) distance from the body."""
 
-    @property
+    @cached_property
     def face_limbs(self) -> np.ndarray:
         return self.limbs[self.faces[:, 0]]
 
-    @property
+    @cached_property
     def size(self) -> float:
         """The world's metres in one of these."""
         return self.body.height / HEIGHT
@@ -83,9 +86,10 @@ class Anatomy:
         return self.body.rest_joints / self.size
 
 
-def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
-    size = body.height / HEIGHT
-    nearest = _nearest(surface, body, sight)
+def dissect(statue: Statue, sight: Sight) -> Anatomy:
+    """Of the statue's stand-in."""
+    surface, body = statue.working.light, statue.body
+    size, nearest = body.height / HEIGHT, _nearest(statue, sight)
     weights = surface.blur(body.body.weights[nearest], 0.015 * size)
     shares = weights @ _MEMBERS.T
     # The trunk ends in a level ring at the crotch: the skin weights' V would show on the seat.
@@ -96,12 +100,12 @@ def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
     )
     shares[:, Limb.TRUNK] += seat.sum(1)
     shares[:, Limb.LEFT_LEG :] -= seat
-    labels = shares[surface.faces].sum(1).argmax(1)
+    labels = sum(shares.take(surface.faces.T, 0)).argmax(1)
     labels = surface.without_islands(
         labels, np.where(np.isin(labels, ARMS), 0.001, 0.012)
     )  # a hand may peep out
 
-    faces, sources, limbs = split(surface.faces, labels)
+    faces, sources, limbs = split(surface.faces, labels[:, None])
     own, turns, rest = _unposed(surface.vertices[sources], weights[sources], limbs, body)
     clearance = np.linalg.norm(surface.vertices - body.vertices[nearest], axis=1) / size
     return Anatomy(
@@ -109,8 +113,9 @@ def dissect(surface: Surface, body: PosedBody, sight: Sight) -> Anatomy:
     )
 
 
-def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
+def _nearest(statue: Statue, sight: Sight) -> np.ndarray:
     """(V,) the body's vertex under each of the surface's."""
+    surface, body, division = statue.working.light, statue.body, statue.division
     size, weights = body.height / HEIGHT, body.body.weights
     # The surface is asked once in each small cell, and the body where it is not too finely divided.
     places = np.hstack([surface.vertices / size, _TURN * surface.soft_normals])
@@ -125,13 +130,11 @@ def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
         known[:, :3] += weights @ (1.5 * pulls @ gaps / (pulls.sum(1, keepdims=True) + 3))
         found = few[KDTree(known[few]).query(places, eps=0.2)[1]]
     # A forearm ends where the rig's does, or the cloth beside a hand would be painted as skin.
-    parts, stray = (
-        means(cells, np.eye(len(ROOTS))[_parts(surface, body)], len(places)),
-        np.zeros(len(places), bool),
-    )
+    parts = means(cells, np.eye(len(ROOTS))[division.parts[division.patches.owners]], len(places))
+    stray, carriers = np.zeros(len(places), bool), PART_OF_JOINT[weights.argmax(1)]
     for arm, forearm in zip(SHOULDERS, PART_OF_JOINT[joints_named("elbow")], strict=True):
-        own = PART_OF_JOINT[weights.argmax(1)] == forearm
-        lost = (parts[:, forearm] > 0.5) & ~BEYOND[arm, PART_OF_JOINT[weights[found].argmax(1)]]
+        own = carriers == forearm
+        lost = (parts[:, forearm] > 0.5) & ~BEYOND[arm, carriers[found]]
         found[lost] = few[own[few]][KDTree(known[few[own[few]]]).query(places[lost], eps=0.2)[1]]
         stray |= own[found] & (parts @ BEYOND[arm] < 0.5)
     # Cloth that is far from everything hangs from the trunk or the legs, even if a hand is nearer.
@@ -143,13 +146,6 @@ def _nearest(surface: Surface, body: PosedBody, sight: Sight) -> np.ndarray:
     loose, few = stray | arms[found] & (away > 0.08 - 0.035 * hands[found]), few[~arms[few]]
     found[loose] = few[KDTree(known[few]).query(places[loose], eps=0.2)[1]]
     return found[cells]
-
-
-def _parts(surface: Surface, body: PosedBody) -> np.ndarray:
-    """(V,) as in `bodycast.rigging.parts`."""
-    body, scale = standard(body)
-    patches = Patches(scale * surface.vertices, surface.faces)
-    return fit_figure(body, patches.points, patches.normals).divide(patches)[0][patches.owners]
 
 
 def _unposed(

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
 from bodycast.body.kinematics import JOINT
+from bodycast.geometry.graphs import factored
+from bodycast.geometry.merging import any_corner
+from bodycast.geometry.surface import Surface, blurring, split
 from bodycast.raster import cover
 from bodycast.texture.anatomy import Anatomy, Limb
 from bodycast.texture.packing import packed
-from bodycast.texture.surface import Surface, averaging, dot, split, unit
+from bodycast.vectors import dot, unit
 
 _X, _Y, _Z = np.eye(3)
 _VIEWS = np.array(
@@ -36,7 +38,7 @@ def unwrap(anatomy: Anatomy) -> Atlas:
     surface = anatomy.surface
     charts, guess, facing = _halves(anatomy)
     shapes = _shapes(surface) * np.where(anatomy.face_limbs == Limb.HEAD, _HEAD_ZOOM, 1)[:, None]
-    faces = split(surface.faces, charts)[0]
+    faces = split(surface.faces, charts[:, None])[0]
     flat = untangled(_flattened(faces, shapes, guess), faces)[faces]
 
     # What would not lie flat is projected from the nearest side of a box, and failing that goes face by face.
@@ -71,17 +73,18 @@ def areas(corners: np.ndarray) -> np.ndarray:
 def untangled(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Draws the corners of overturned faces towards their neighbours, which rights most of them."""
     points, near = points.copy(), np.zeros(len(points), bool)
-    near[faces[areas(points[faces]) <= 0]] = True
+    corners = np.ascontiguousarray(faces.T, np.intp).T
+    near[faces[np.flatnonzero(areas(points[corners]) <= 0)]] = True
     for _ in range(3):
-        near[faces[near[faces].any(1)]] = True
-    moving, faces = np.unique(faces[near[faces].any(1)], return_inverse=True)
+        near[faces[np.flatnonzero(any_corner(near, corners))]] = True
+    moving, faces = np.unique(faces[np.flatnonzero(any_corner(near, corners))], return_inverse=True)
     if len(moving):
         faces = faces.reshape(-1, 3)
-        local, mean = points[moving], averaging(faces)
+        local, mean = points[moving], blurring(faces)
         for _ in range(40):
-            corners = faces[areas(local[faces]) <= 0].ravel()
-            corners = corners[near[moving[corners]]]
-            local[corners] = (mean @ local)[corners]
+            turned = faces[np.flatnonzero(areas(local.take(faces)) <= 0)].ravel()
+            turned = turned[near[moving[turned]]]
+            local[turned] = (mean @ local)[turned]
         points[moving] = local
     return points
 
@@ -94,13 +97,13 @@ def _halves(anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         parts = np.where(share[anatomy.faces].mean(1) > 0.5, number, parts)
     turns = anatomy.turns[anatomy.faces[:, 0]]
     round_ = surface.blur(surface.soft_normals, 0.025 * anatomy.size)
-    normals = unit(np.einsum("fab,fb->fa", turns, round_[surface.faces].sum(1)))
+    normals = unit(np.einsum("fab,fb->fa", turns, sum(round_.take(surface.faces.T, 0))))
     behind = dot(normals, _VIEWS[parts, 0]) < 0
     labels = surface.without_islands(2 * parts + behind, 0.0015)
 
     out, up = _VIEWS[labels // 2, 0] * (1 - labels % 2 * 2)[:, None], _VIEWS[labels // 2, 1]
     facing = dot(normals, out)
-    spokes = (surface.corners - surface.corners.mean(1, keepdims=True)) @ turns.transpose(0, 2, 1)
+    spokes = (surface.corners - surface.corners[:, :1]) @ turns.transpose(0, 2, 1)
     # Mirroring along the sum of two unit vectors turns the plane across one into the plane across the other.
     between = unit(normals + out)[:, None]
     spokes = spokes - 2 * dot(spokes, between)[..., None] * between
@@ -127,8 +130,7 @@ def _flattened(faces: np.ndarray, shapes: np.ndarray, guess: np.ndarray) -> np.n
     rows, ends = np.arange(faces.size).repeat(2), np.stack([np.roll(faces, -1, 1), faces], 2).ravel()
     difference = sparse.csr_array((np.tile([1.0, -1.0], faces.size), (rows, ends)))
     pulling = difference.T @ sparse.diags_array(weights.ravel())
-    system = (pulling @ difference + 1e-8 * sparse.eye_array(faces.max() + 1)).tocsc()
-    solver = splu(system, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    solver = factored(pulling @ difference + 1e-8 * sparse.eye_array(faces.max() + 1))
     for _ in range(4):
         turn = dot(weights * edges.conj(), np.roll(guess, -1, 1) - guess) + 1e-30
         pull = pulling @ (edges * (turn / np.abs(turn))[:, None]).ravel()
@@ -141,7 +143,9 @@ def _covered(flat: np.ndarray, charts: np.ndarray, ranks: np.ndarray, chosen: np
     """Which of the chosen faces lie under another of their chart that ranks higher."""
     kept, covered = np.flatnonzero(chosen), np.zeros(len(flat), bool)
     if len(kept):
-        seen = cover(packed(flat[kept], np.unique(charts[kept], return_inverse=True)[1]) * 700, (700, 700))
+        side = min(int(100 + 4 * len(kept) ** 0.5), 700)
+        uv = packed(flat[kept], np.unique(charts[kept], return_inverse=True)[1], tight=False)
+        seen = cover(uv * side, (side, side))
         hits = np.bincount(seen.faces, minlength=len(kept))
         covered[kept] = np.bincount(seen.nearest(-ranks[kept[seen.faces]]).faces, minlength=len(kept)) < hits
     return covered

@@ -2,47 +2,52 @@
 
 import numpy as np
 
+from bodycast.geometry.reduction import Reduction
+from bodycast.geometry.surface import Surface, split
+from bodycast.geometry.tangents import seams_cut, smooth_normals, tangents
 from bodycast.mesh import vertex_normals
 from bodycast.raster import Coverage, cover
 from bodycast.texture.atlas import Atlas, untangled
-from bodycast.texture.reduction import Reduction, shares_in
-from bodycast.texture.surface import Surface, dot, split, unit
-from bodycast.texture.tangents import seams_cut, smooth_normals, tangents
-from bodycast.texture.texels import SIDE, Texels, blended, nearest_of
+from bodycast.texture.texels import nearest_of, texels_of
+from bodycast.vectors import dot, unit
+
+SIDE = 1024
+"""Of the normal map."""
 
 
 def refined(atlas: Atlas, reduction: Reduction) -> Atlas:
     """The light surface's atlas, for the full one. Faces across a seam reach into the gutter."""
-    under, faces = reduction.located[0], reduction.full.faces
-    a, b, c = atlas.charts[under[faces.T]]
-    leads = under[np.where(b == c, faces[:, 1], np.where(a <= b, faces[:, 0], faces[:, 1]))]
-    charts = atlas.charts[leads]
-    cut, sources, own = split(faces, charts)
-    beside = np.empty(len(sources), np.int64)
-    beside[cut] = leads[:, None]
-    under = np.where(atlas.charts[under[sources]] == own, under[sources], beside)
-    shares = shares_in(reduction.light, under, reduction.full.vertices[sources])
-    points = untangled(dot(shares, atlas.uv[under] @ np.array([1, -1j])), cut)
-    return Atlas(np.column_stack([points.real, -points.imag]).clip(0, 1).astype(np.float32)[cut], charts)
+    under, faces = reduction.located.faces, reduction.full.faces
+    owners = atlas.charts[under]
+    a, b, c = owners.take(faces).T
+    leads = np.where((b == c) | (a > b), faces[:, 1], faces[:, 0])
+    charts = owners[leads]
+    cut, sources, own = split(faces, charts[:, None])
+    beside = np.empty(len(sources), np.intp)
+    beside[cut.ravel()] = leads.repeat(3)
+    under = under[np.where(owners[sources] == own, sources, beside)]
+    shares = reduction.light.shares(under, reduction.full.vertices.take(sources, 0))
+    points = untangled(dot(shares.T, (atlas.uv @ np.array([1, -1j])).take(under, 0)), cut)
+    uv = np.column_stack([points.real, -points.imag]).clip(0, 1).astype(np.float32)
+    return Atlas(uv.take(cut, 0), charts)
 
 
-def normal_map(reduction: Reduction, atlas: Atlas, texels: Texels) -> np.ndarray:
+def normal_map(reduction: Reduction, atlas: Atlas) -> np.ndarray:
     """(SIDE, SIDE, 3) uint8, for an atlas of the light surface."""
-    full, (under, shares) = reduction.full, reduction.located
-    a, b, c = atlas.charts[under[full.faces.T]]
-    whole = full.faces[(a == b) & (b == c)]
-    places = np.einsum("nk,nkc->nc", shares, atlas.uv[under]) * SIDE - 0.5
-    covered = cover(places[whole], (SIDE, SIDE))
-    wanted = blended(covered, vertex_normals(full.vertices, full.faces)[whole])
-    entries = texels.nearest.ravel()[covered.pixels]
-    light = Coverage(covered.pixels, texels.inner.faces[entries], texels.inner.shares[entries])
-    normal, tangent = np.hsplit(blended(light, _frames(reduction.light, atlas.uv)), 2)
+    full, located, texels = reduction.full, reduction.located, texels_of(atlas.uv, SIDE)
+    a, b, c = atlas.charts[located.faces].take(full.faces).T
+    whole = full.faces.compress((a == b) & (b == c), 0)
+    covered = cover((located.blend(atlas.uv) * SIDE - 0.5).take(whole, 0), (SIDE, SIDE))
+    wanted = covered.spread(vertex_normals(full.vertices, full.faces).astype(np.float32), whole)
+    entries = texels.nearest.take(covered.pixels)
+    light = Coverage(covered.pixels, texels.inner.faces[entries], texels.inner.shares.take(entries, 0))
+    normal, tangent = np.hsplit(light.blend(_frames(reduction.light, atlas.uv)), 2)
     # Viewers do not square up the interpolated frame, so this inverts it as it is.
     up = np.cross(normal, tangent)
     local = np.column_stack([dot(wanted, axis) for axis in (np.cross(up, normal), up, np.cross(tangent, up))])
     local[:, 2] = local[:, 2].clip(0.1)
     codes = np.vstack([unit(local) * 127.5 + 128, (128, 128, 255)]).clip(0, 255).astype(np.uint8)
-    away, nearest = nearest_of(covered.pixels)
+    away, nearest = nearest_of(covered.pixels, SIDE)
     return codes.take(np.where(away < 6, nearest, -1), 0)
 
 

@@ -13,8 +13,8 @@ from bodycast.texture.garments import Garments, alike, elect, harmonised, lab, p
 from bodycast.texture.head import head_of, same_stuff, strands
 from bodycast.texture.quilting import quilt
 from bodycast.texture.sleeves import Sleeve, enlarged, mirrored
-from bodycast.texture.surface import dot, ramp, unit
 from bodycast.texture.view import distances
+from bodycast.vectors import dot, ramp, unit
 
 _TROUSERS, _SHOES = np.array([(52, 56, 66), (38, 35, 34)], np.float32)
 """For what no photo shows at all."""

@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from bodycast.geometry.graphs import sums
 from bodycast.texture.sleeves import Sleeve
-from bodycast.texture.surface import ramp, sums
+from bodycast.vectors import ramp
 
 _KINDS, _SPREAD = 12, 9.0
 """How many materials are tried, and the difference in `looks` within which two are alike."""
@@ -36,7 +37,8 @@ def lab(colors: np.ndarray) -> np.ndarray:
 
 
 def alike(first: np.ndarray, second: np.ndarray, spread: float | np.ndarray = _SPREAD) -> np.ndarray:
-    return np.exp(-0.5 * np.square(first - second).sum(-1) / spread**2)
+    squares = sum((first[..., k] - second[..., k]) ** 2 for k in range(first.shape[-1]))
+    return np.exp((squares * (-0.5 / spread**2)).clip(-60))  # `exp` is slow near zero
 
 
 def looks(sleeve: Sleeve) -> np.ndarray:

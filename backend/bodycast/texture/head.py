@@ -11,7 +11,7 @@ from bodycast.body.kinematics import JOINT
 from bodycast.texture.anatomy import Limb
 from bodycast.texture.garments import Garments, alike, commonest, elect, lab, plain
 from bodycast.texture.sleeves import Sleeve, enlarged
-from bodycast.texture.surface import ramp
+from bodycast.vectors import ramp
 
 _SKIN, _HAIR = np.array([(190, 145, 122), (55, 43, 36)], np.float32)
 """For what no photo shows at all."""

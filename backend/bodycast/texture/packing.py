@@ -5,14 +5,18 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 _COLUMNS = 200
 """About how many there are across the square. Charts keep two apart: ten texels in 1024."""
+_WIDTHS = 0.95, 1, 1.05, 1.1, 1.15, 1.25
 _CRUMB = 4
 """Columns. Charts that fit in this, with their gutters, go into the gaps between the others."""
 
 
-def packed(flat: np.ndarray, charts: np.ndarray) -> np.ndarray:
-    """(F, 3, 2) texture coordinates for (F, 3) complex corners, all at one scale and the same way up."""
+def packed(flat: np.ndarray, charts: np.ndarray, tight: bool = True) -> np.ndarray:
+    """(F, 3, 2) texture coordinates for (F, 3) complex corners, all at one scale and the same way up.
+
+    To be `tight`, it tries several widths.
+    """
     area = np.abs(((flat[:, 1] - flat[:, 0]).conj() * (flat[:, 2] - flat[:, 0])).imag).sum() / 2
-    x, y = np.array([flat.real.T, -flat.imag.T]) * _COLUMNS / np.sqrt(area / 0.6)
+    x, y = np.array([flat.real.T, -flat.imag.T], order="C") * _COLUMNS / np.sqrt(area / 0.6)
     count = charts.max() + 1
     for values in x, y:
         least = np.full(count, np.inf)
@@ -33,7 +37,7 @@ def packed(flat: np.ndarray, charts: np.ndarray) -> np.ndarray:
     outlines = [
         (tops[at : at + width], bottoms[at : at + width]) for at, width in np.c_[starts, widths][~crumbs]
     ]
-    tries = (max(int(_COLUMNS * share), widths.max()) for share in (0.95, 1, 1.05, 1.1, 1.15, 1.25))
+    tries = (max(int(_COLUMNS * share), widths.max()) for share in (_WIDTHS if tight else [1.1]))
     side, found = min((_dropped(outlines, width) for width in tries), key=lambda result: result[0])
     places = np.zeros((count, 2))
     places[~crumbs], places[crumbs] = found, _gaps(outlines, found, side, int(crumbs.sum()))

@@ -1,34 +1,27 @@
 """The colour of any point of the surface: the photos' where they can be trusted, and the fill's elsewhere."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import product
 
 import cv2
 import numpy as np
 
 from bodycast.body.kinematics import JOINT
+from bodycast.geometry.graphs import means
+from bodycast.geometry.surface import blurring
 from bodycast.photo.sight import Sight
-from bodycast.raster import Coverage, signed_areas
+from bodycast.raster import Coverage, sample
 from bodycast.texture.anatomy import Anatomy
-from bodycast.texture.atlas import Atlas
 from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill
 from bodycast.texture.head import skin_color
 from bodycast.texture.pockets import without_pockets
-from bodycast.texture.sleeves import CELL, enlarged, joined, lay_out, sleeves_of
-from bodycast.texture.surface import averaging, means, ramp, sums
-from bodycast.texture.texels import SIDE, Texels, blended
-from bodycast.texture.view import View, sample, view_of
+from bodycast.texture.sleeves import CELL, joined, lay_out, sleeves_of
+from bodycast.texture.view import View, view_of
+from bodycast.vectors import ramp
 
-LARGEST = 8192
-"""Texels along a texture's side."""
 _FINEST, _GIRTH = 5, 192
 """The fill has at most this many pixels along a cell, and this many cells round any limb."""
-_SPARE = 1.5
-"""Texels for each of the photo's pixels. With only one, resampling would blur."""
-_TILE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,75 +33,32 @@ class Paint:
     places: np.ndarray
     """(N, 2) columns and rows there of the anatomy's vertices."""
     thin: np.ndarray
-    """(N,), as in `View.look`."""
+    """(N,), as in `View.belief`."""
     shifts: np.ndarray
     """(N, 3) added to the sheet's colours, so that limbs meet without a step."""
 
-    def at(self, faces: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """(N, 3) uint8 for points in these faces, with (N, 3) barycentric coordinates."""
-        corners = self._corners(self.places[self.anatomy.faces[:, 0], 0])
-        found = blended(Coverage(faces, faces, shares.astype(np.float32)), corners)
-        colors = sample(self.sheet, found[:, 6:8], border=cv2.BORDER_WRAP) + found[:, 9:]
-        for view in self.views[::-1]:
-            pixels, trust = view.look(found[:, :3], found[:, 3:6], found[:, 8])
-            colors += trust[:, None] * (sample(view.sight.rgb, pixels) - colors)
+    def at(self, points: Coverage) -> np.ndarray:
+        """(N, 3) uint8 for points in the anatomy's faces."""
+        places, shifts = self.guess(points, self.places[self.anatomy.faces[:, 0], 0])
+        colors = cv2.add(sample(self.sheet, places, border=cv2.BORDER_WRAP), shifts, dtype=cv2.CV_32F)
+        for photo, pixels, trust in self.layers(points):
+            colors += trust[:, None] * (sample(photo, pixels) - colors)
         return colors.round().clip(0, 255).astype(np.uint8)
 
-    def picture(self, atlas: Atlas, texels: Texels) -> np.ndarray:
-        """The texture, with a texel or more for each pixel of the photos."""
-        turns = self.places[self.anatomy.faces[:, 0], 0] * 2 * np.pi / self.sheet.shape[1]
-        sines, cosines = sums(atlas.charts, np.c_[np.sin(turns), np.cos(turns)], atlas.charts.max() + 1).T
-        found = blended(
-            texels.inner,
-            self._corners(np.arctan2(sines, cosines)[atlas.charts] * self.sheet.shape[1] / (2 * np.pi)),
-        )
-        layers = [
-            (view.sight.rgb, *map(texels.picture, view.look(found[:, :3], found[:, 3:6], found[:, 8])))
-            for view in self.views
-        ]
-        guessed, zoom = texels.picture(found[:, 6:8]), self._zoom(atlas)
-        shifts = texels.picture(found[:, 9:].round().astype(np.int16))
-        picture = np.empty((SIDE * zoom, SIDE * zoom, 3), np.uint8)
-        for top, left in product(range(0, SIDE, _TILE), repeat=2):
-            part = partial(_tile, top=top, left=left, zoom=zoom)
-            tile = picture[top * zoom : (top + _TILE) * zoom, left * zoom : (left + _TILE) * zoom]
-            guess = cv2.remap(self.sheet, part(guessed), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-            tile[:] = cv2.add(guess, part(shifts), dtype=cv2.CV_8U)
-            for photo, pixels, trust in layers[::-1]:
-                if (share := part(trust)).any():
-                    seen = cv2.remap(
-                        photo, part(pixels), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-                    )
-                    tile[:] = cv2.blendLinear(seen, tile, share, 1 - share)
-        return picture
-
-    def _corners(self, near: np.ndarray) -> np.ndarray:
-        """(F, 3, 12): position, normal, place on the sheet (in the turn `near` a column), thinness, shift."""
-        surface, places, width = self.anatomy.surface, self.places[self.anatomy.faces], self.sheet.shape[1]
+    def guess(self, points: Coverage, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(N, 2) places on the sheet, in the turn that is `near` each face's column, and (N, 3) shifts."""
+        places, width = self.places.astype(np.float32).take(self.anatomy.faces, 0), self.sheet.shape[1]
         places[..., 0] -= np.round((places[:, :1, 0] - near[:, None]) / width) * width
         places[..., 0] -= np.round((places[..., 0] - places[:, :1, 0]) / width) * width
-        rest = np.c_[self.thin, self.shifts][self.anatomy.faces]
-        return np.dstack([surface.corners, surface.soft_normals[surface.faces], places, rest]).astype(
-            np.float32
-        )
+        return points.blend(places), points.spread(self.shifts.astype(np.float32), self.anatomy.faces)
 
-    def _zoom(self, atlas: Atlas) -> int:
-        """The least power of two by which `SIDE` keeps the photos' pixels, but for the odd crushed face."""
-        surface, texels = self.anatomy.surface, np.abs(signed_areas(atlas.uv * SIDE)) + 1e-9
-        needs = [1 / _SPARE]
-        for view in self.views:
-            pixels = -signed_areas(view.sight.project(surface.vertices)[surface.faces, :2])
-            order = np.argsort(pixels / texels)
-            total = np.cumsum(pixels[order].clip(0))
-            needs.append((pixels / texels)[order[np.searchsorted(total, 0.95 * total[-1])]])
-        return min(2 ** int(np.ceil(np.log2(_SPARE * max(needs)) / 2)), LARGEST // SIDE)
-
-
-def _tile(values: np.ndarray, top: int, left: int, zoom: int) -> np.ndarray:
-    """One square of `values`, enlarged."""
-    row, column = max(top - 1, 0), max(left - 1, 0)
-    large = enlarged(values[row : top + _TILE + 1, column : left + _TILE + 1], zoom)
-    return large[(top - row) * zoom :, (left - column) * zoom :][: _TILE * zoom, : _TILE * zoom]
+    def layers(self, points: Coverage) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """Each photo, the main one last, with the points' (N, 2) places in it and (N,) shares of it."""
+        surface, faces = self.anatomy.surface, self.anatomy.faces
+        for view in self.views[::-1]:
+            measured = view.measure(surface.vertices, surface.soft_normals).take(self.anatomy.sources, 0)
+            found = points.spread(np.column_stack([measured, self.thin.astype(np.float32)]), faces)
+            yield view.sight.rgb, np.ascontiguousarray(found[:, :2]), view.belief(found, found[:, 4])
 
 
 def mixed(anatomy: Anatomy, sights: Sequence[Sight], movable: bool) -> Paint:
@@ -146,7 +96,7 @@ def _shifts(anatomy: Anatomy, sheet: np.ndarray, places: np.ndarray, zoom: int) 
     cut = (np.bincount(sources)[sources] > 1)[:, None]
     steps = means(sources, colors, sources.max() + 1)[sources] - colors
     slight = steps * ramp(np.abs(steps).max(1, keepdims=True), 35, 15)
-    mean = averaging(anatomy.faces)
+    mean = blurring(anatomy.faces)
     shifts = np.zeros_like(steps)
     for values, reach in (slight, 0.03), (steps - slight, 0.007):
         spread = np.hstack([values * cut, cut]).astype(np.float32)

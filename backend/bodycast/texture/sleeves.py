@@ -13,10 +13,11 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.distance import cdist
 
 from bodycast.body.kinematics import JOINT
+from bodycast.geometry.graphs import sums
+from bodycast.geometry.merging import any_corner
 from bodycast.raster import cover
 from bodycast.texture.anatomy import ARMS, Anatomy, Limb
-from bodycast.texture.surface import sums
-from bodycast.texture.view import View
+from bodycast.texture.view import View, shrunk
 
 CELL = 0.005
 _GIRTHS = 192, 112, 64, 64, 112, 112
@@ -125,11 +126,11 @@ def twin_of(limb: Limb) -> Limb:
 
 def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[Sleeve]:
     surface = anatomy.surface
-    facing = view.facing(surface.vertices, surface.soft_normals)
-    values = np.hstack([surface.vertices, surface.soft_normals, facing[:, None]]).astype(np.float32)
-    shrink = min(1.3 * zoom / CELL / view.density, 1)  # so that fine weave does not alias
-    shrink = max(shrink, 1 / min(view.sight.rgb.shape[:2]))
-    photo = cv2.resize(view.sight.rgb, None, None, shrink, shrink, cv2.INTER_AREA)
+    measured, whole = view.measure(surface.vertices, surface.soft_normals), view.sight.rgb.shape[1::-1]
+    turned = any_corner(measured[:, 3] > 0, surface.faces)
+    width, height = np.ceil(np.multiply(whole, min(1.3 * zoom / CELL / view.density, 1))).astype(int)
+    photo = shrunk(view.sight.rgb, (width, height))  # so that fine weave does not alias
+    shrink = np.divide((width, height), whole, dtype=np.float32)
     size, joints = anatomy.size, anatomy.body.bones[1]
     elbows, wrists, palms = (
         joints[[JOINT[f"left_{name}"], JOINT[f"right_{name}"]]] for name in ("elbow", "wrist", "hand")
@@ -140,30 +141,29 @@ def sleeves_of(anatomy: Anatomy, layout: Layout, view: View, zoom: int) -> list[
     sleeves = []
     for limb, positions in zip(Limb, layout.positions, strict=True):
         shape = len(positions), _GIRTHS[limb]
-        own = np.flatnonzero((anatomy.face_limbs == limb) & (facing[surface.faces].max(1) > 0))
-        corners = layout.places[anatomy.faces[own]]
+        own = np.flatnonzero((anatomy.face_limbs == limb) & turned)
+        corners = layout.places.take(anatomy.faces[own], 0)
         corners[..., 0] += 1 - np.round(corners[..., 0] - corners[:, :1, 0])
         covered = cover(corners[..., :2] * (shape[1], 1) - (0.5, 0), (shape[0], 3 * shape[1]))
-        found = covered.blend(values[surface.faces[own]])
-        pixels, trust = view.look(found[:, :3], found[:, 3:6])
-        handled = cdist(pixels, hands).min(1) < (
+        found = covered.spread(measured, surface.faces[own])
+        pixels, trust = found[:, :2], view.belief(found)
+        handled = cdist(hands, pixels).min(0) < (
             0 if limb in (Limb.HEAD, *ARMS) else 0.08 * size * view.density
         )
         radii = covered.blend(corners[..., 2])
         order = np.argsort((trust > 0.3) + radii)  # of several layers, the outermost is written last
         rows, columns = np.divmod(covered.pixels[order], 3 * shape[1])
         maps = np.zeros((*shape, 6), np.float32)
-        maps[rows, columns % shape[1]] = np.c_[
-            (pixels + 0.5) * shrink - 0.5, trust, found[:, 6], radii, handled
-        ][order]
+        values = np.c_[(pixels + 0.5) * shrink - 0.5, trust, found[:, 3], radii, handled]
+        maps[rows, columns % shape[1]] = values.take(order, 0)
         # Between cells that are far apart in the photo, enlarging would pass over other things.
         where = np.ascontiguousarray(maps[..., :2])
-        jumps = cv2.morphologyEx(where, cv2.MORPH_GRADIENT, np.ones((3, 3))).max(2) / (shrink * view.density)
-        maps[..., 2] *= jumps < 12 * CELL
+        jumps = cv2.morphologyEx(where, cv2.MORPH_GRADIENT, np.ones((3, 3))) / shrink
+        maps[..., 2] *= np.maximum(jumps[..., 0], jumps[..., 1]) < 12 * CELL * view.density
         fine = cv2.remap(
             photo, enlarged(where, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
         )
-        sleeves.append(Sleeve(fine, np.moveaxis(maps[..., 2:], 2, 0), positions))
+        sleeves.append(Sleeve(fine, np.moveaxis(maps[..., 2:], 2, 0).copy(), positions))
     return sleeves
 
 

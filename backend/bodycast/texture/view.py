@@ -8,7 +8,7 @@ import numpy as np
 from bodycast.photo.sight import Sight
 from bodycast.raster import cover, sample, signed_areas
 from bodycast.texture.anatomy import ARMS, Anatomy
-from bodycast.texture.surface import dot, ramp
+from bodycast.vectors import dot, ramp
 
 _LONGEST = 8192
 """Pixels along the person. No texture holds more."""
@@ -33,31 +33,31 @@ class View:
     """The photo's pixels in a metre."""
     faces: np.ndarray
     """The face that each pixel shows, or -1."""
+    colors: np.ndarray
+    """The photo on the maps' grid, in float32."""
 
-    def look(
-        self, points: np.ndarray, normals: np.ndarray, thin: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 2) places in the photo, and (N,) how far to believe the colours there.
+    def measure(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+        """(N, 4): each point's column, row and depth, and the cosine of its angle to the camera."""
+        facing = dot(normals, self.sight.towards(points))
+        return np.column_stack([self.sight.project(points), facing]).astype(np.float32)
+
+    def belief(self, measured: np.ndarray, thin: np.ndarray | None = None) -> np.ndarray:
+        """(N,) how far to believe the photo's colours at these points.
 
         Where the solid is no thicker than the (N,) `thin`, its far side takes the near side's colour.
         """
-        seen = self.sight.project(points).astype(np.float32)
-        cells = (seen[:, :2] + 0.5) * self.zoom - 0.5
-        behind, facing = (
-            seen[:, 2] - sample(self.limit, cells, cv2.INTER_NEAREST),
-            self.facing(points, normals),
-        )
+        columns, rows, depths, facing = measured.T[:4]
+        cells = np.column_stack([(columns + 0.5) * self.zoom[0] - 0.5, (rows + 0.5) * self.zoom[1] - 0.5])
+        behind = depths - sample(self.limit, cells, cv2.INTER_NEAREST)
         trust = (behind < 0) * ramp(facing, 0.18, 0.42)
         if thin is not None:
             trust = np.maximum(trust, ramp(-facing, 0.18, 0.42) * ramp(thin - behind.clip(0), 0.015, 0.035))
-        return seen[:, :2], trust * sample(self.trust, cells)
-
-    def facing(self, points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-        return dot(normals, self.sight.towards(points)).astype(np.float32)
+        return trust * sample(self.trust, cells)
 
     def recoloured(self, gains: np.ndarray) -> "View":
         table = (np.arange(256)[:, None, None] * gains).round().clip(0, 255).astype(np.uint8)
-        return replace(self, sight=replace(self.sight, rgb=cv2.LUT(self.sight.rgb, table)))
+        sight = replace(self.sight, rgb=cv2.LUT(self.sight.rgb, table))
+        return replace(self, sight=sight, colors=(self.colors * gains.astype(np.float32)).clip(0, 255))
 
 
 def view_of(sight: Sight, anatomy: Anatomy) -> View:
@@ -69,24 +69,24 @@ def view_of(sight: Sight, anatomy: Anatomy) -> View:
     width, height = (whole * min(1 / (_CELL * size * density), 1500 / whole.max())).astype(int) + 1
     zoom = (np.array([width, height]) / whole).astype(np.float32)
     metre = size * density * zoom[0]
-    mask = cv2.resize(sight.mask.astype(np.uint8) * 255, (width, height), interpolation=cv2.INTER_AREA) > 200
+    mask = shrunk(sight.mask.astype(np.uint8) * np.uint8(255), (width, height)) > 200
 
     seen = sight.project(surface.vertices)
-    corners = ((seen[:, :2] + 0.5) * zoom - 0.5)[surface.faces]
+    corners = ((seen[:, :2] + 0.5) * zoom - 0.5).take(surface.faces, 0)
     front = signed_areas(corners) < 0
     covered = cover(corners[front], (height, width))
-    depths = covered.blend(seen[surface.faces[front], 2]).astype(np.float32)
+    depths = covered.spread(seen[:, 2].astype(np.float32), surface.faces[front])
     depth, faces = np.full((height, width), np.inf, np.float32), np.full((height, width), -1)
     np.minimum.at(depth.ravel(), covered.pixels, depths)
-    covered = covered.nearest(depths)
-    faces.ravel()[covered.pixels] = np.flatnonzero(front)[covered.faces]
+    shown = depths == depth.take(covered.pixels)
+    faces.ravel()[covered.pixels[shown]] = np.flatnonzero(front)[covered.faces[shown]]
     arms = np.isin(anatomy.face_limbs, ARMS)[faces] & (faces >= 0)
 
     solid, step, square = np.isfinite(depth), _STEP * size, np.ones((3, 3), np.uint8)
     outlines = np.where(cv2.dilate(np.where(solid, depth, -np.inf), square) > depth + step, depth, np.inf)
     halo = solid & (depth > _least(outlines, _HALO * metre + 0.5 * zoom[0]) + step)
     beside = solid & ~arms & (depth > _least(np.where(arms, outlines, np.inf), _FINGERS * metre) + step)
-    colors = cv2.resize(sight.rgb, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32)
+    colors = shrunk(sight.rgb, (width, height)).astype(np.float32)
     likeness = _likeness(colors, arms & mask, solid & mask & ~arms & ~beside, _FINGERS * metre)
     halo |= beside & (likeness > 0.35)
     halo |= (
@@ -97,7 +97,14 @@ def view_of(sight: Sight, anatomy: Anatomy) -> View:
         distances(~halo), 0.5, 3
     )
     limit = np.where(solid, depth, cv2.erode(depth, square)) + np.float32(0.012 * size)
-    return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density, faces)
+    return View(replace(sight, mask=mask), zoom, limit, trust.astype(np.float32), density, faces, colors)
+
+
+def shrunk(picture: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """At this width and height. OpenCV averages many times faster by halves than by any other factor."""
+    while picture.shape[1] >= 2 * size[0] and picture.shape[0] >= 2 * size[1]:
+        picture = cv2.resize(picture, (picture.shape[1] // 2, picture.shape[0] // 2))
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
 
 
 def distances(mask: np.ndarray) -> np.ndarray:

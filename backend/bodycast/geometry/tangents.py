@@ -2,23 +2,30 @@
 
 import numpy as np
 
-from bodycast.texture.surface import dot, sums, unit
+from bodycast.geometry.graphs import sums
+from bodycast.geometry.surface import split
+from bodycast.mesh import directions, face_normals
+from bodycast.vectors import dot, length, unit
 
 
 def smooth_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(V, 3), weighted by the corners' angles as Blender's smooth shading is. Always of unit length."""
-    corners = vertices[faces].astype(float)
-    edges = unit(np.roll(corners, -1, 1) - corners)
-    angles = np.arccos((-dot(edges, np.roll(edges, 1, 1))).clip(-1, 1))
-    shares = angles[..., None] * unit(np.cross(edges[:, 0], edges[:, 1]))[:, None]
-    return _directions(sums(faces.ravel(), shares.reshape(-1, 3), len(vertices)))
+    normals, count = face_normals(vertices, faces).T, len(vertices)
+    areas, corners = length(normals.T), np.ascontiguousarray(faces.T, np.intp)
+    points, totals = [each[corners] for each in np.ascontiguousarray(vertices.T)], np.zeros((3, count))
+    normals = np.ascontiguousarray(normals) / (areas + 1e-30)
+    for k, corner in enumerate(corners):
+        angles = np.arctan2(areas, sum((each[k - 1] - each[k]) * (each[k - 2] - each[k]) for each in points))
+        totals += [np.bincount(corner, angles * each, count) for each in normals]
+    return directions(totals.T).astype(np.float32)
 
 
 def seams_cut(faces: np.ndarray, uv: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Faces that share a vertex only if they share its UV, and a corner (of 3F) for each such vertex."""
-    places = np.unique(np.ascontiguousarray(uv, np.float32).view(np.int64).ravel(), return_inverse=True)[1]
-    _, corners, cut = np.unique(faces.ravel().astype(np.int64) << 32 | places, True, True)
-    return cut.reshape(-1, 3), corners
+    cut = split(faces, np.ascontiguousarray(uv, np.float32).view(np.int64)[..., 0])[0]
+    corners = np.zeros(cut.max() + 1, np.intp)
+    corners[cut.ravel()] = np.arange(cut.size)
+    return cut, corners
 
 
 def tangents(vertices: np.ndarray, normals: np.ndarray, uv: np.ndarray, faces: np.ndarray) -> np.ndarray:
@@ -31,11 +38,5 @@ def tangents(vertices: np.ndarray, normals: np.ndarray, uv: np.ndarray, faces: n
         return unit(vectors - dot(vectors, around)[..., None] * around)
 
     angles = np.arccos(dot(*(levelled(np.roll(corners, k, 1) - corners) for k in (1, -1))).clip(-1, 1))
-    return _directions(
-        sums(faces.ravel(), (angles[..., None] * levelled(along)).reshape(-1, 3), len(vertices))
-    )
-
-
-def _directions(vectors: np.ndarray) -> np.ndarray:
-    vectors[dot(vectors, vectors) < 1e-20] = (0, 1, 0)
-    return unit(vectors).astype(np.float32)
+    totals = sums(faces.ravel(), (angles[..., None] * levelled(along)).reshape(-1, 3), len(vertices))
+    return directions(totals).astype(np.float32)

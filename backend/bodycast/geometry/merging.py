@@ -1,0 +1,62 @@
+"""Merges a closed surface's vertices, as far as that leaves it closed."""
+
+import numpy as np
+
+from bodycast.geometry.graphs import components
+
+
+def merged(faces: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each vertex merges into its parent, unless that is itself or the merger would pinch the surface.
+
+    Returns:
+        The new number of each vertex, the new faces, and which vertices had to give some back.
+    """
+    parents, own = parents.copy(), np.arange(len(parents))
+    roots, touched = roots_of(parents), np.zeros(len(parents), bool)
+    corners, doubtful = np.ascontiguousarray(faces.T, np.intp), roots == own
+    while True:
+        left = without_collapsed(roots[corners].T)
+        doubtful[left[any_corner(doubtful, left)]] = True
+        bad = _pinched(left, doubtful) & (roots == own)
+        if (lone := bad & (np.bincount(roots, minlength=len(own)) == 1)).any():
+            bad[roots[faces[any_corner(lone, faces)]]] = True  # its neighbours have closed over it
+        undone = bad[parents] & (parents != own)
+        if not undone.any():
+            numbers = np.cumsum(roots == own) - 1
+            return numbers[roots], np.ascontiguousarray(numbers[left], np.int32), touched
+        touched |= bad
+        parents[undone] = own[undone]
+        roots, doubtful = roots_of(parents), bad | undone
+
+
+def any_corner(chosen: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F,) whether each face has one of the (V,) `chosen` vertices."""
+    a, b, c = chosen[faces].T
+    return a | b | c
+
+
+def without_collapsed(faces: np.ndarray) -> np.ndarray:
+    a, b, c = faces.T
+    return faces[np.flatnonzero((a != b) & (b != c) & (c != a))]
+
+
+def roots_of(parents: np.ndarray) -> np.ndarray:
+    """The vertex in which each one would end."""
+    while not np.array_equal(parents, further := parents[parents]):
+        parents = further
+    return further
+
+
+def _pinched(faces: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Which of these vertices are not in the middle of exactly one fan of three or more faces."""
+    corners = np.flatnonzero(among[faces.ravel()])
+    middles, before, after = (np.roll(faces, k, 1).ravel()[corners].astype(np.int64) for k in (0, 1, -1))
+    order = np.argsort(spokes := middles << 32 | after)
+    following = np.empty(len(corners), np.intp)
+    following[np.argsort(middles << 32 | before)] = order
+    fans = components(np.arange(len(corners) + 1), following, middles)
+    owners = np.zeros(fans.max(initial=-1) + 1, np.intp)
+    owners[fans] = middles
+    bad = (np.bincount(owners, minlength=len(among)) != 1) | (np.bincount(middles, minlength=len(among)) < 3)
+    bad[middles[order[1:][np.diff(spokes[order]) == 0]]] = True
+    return bad & among
