@@ -47,9 +47,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     job.add_argument("--refine", action="store_true", help="adapt the model to the photo; takes longer")
     job.add_argument("--weights", type=Path, metavar="DIR", help="a folder that bodycast-train wrote")
-    for command in demo, job:
+    _add_fit(fitting := commands.add_parser("fit", help="turn cameras' footage into an animated body"))
+    for command in demo, job, fitting:
         command.add_argument("--device", help="default: CUDA, then MPS, then the CPU")
-    _add_fit(commands.add_parser("fit", help="turn cameras' footage into an animated body"))
     return parser
 
 
@@ -97,7 +97,6 @@ def _add_fit(job: argparse.ArgumentParser) -> None:
     )
     add("--overlay", metavar="FILE", help="also write an .mp4 of the body over the footage")
     add("--weights", metavar="DIR", help="a folder that bodycast-train wrote")
-    add("--device", help="only checked: the fit runs on the CPU")
 
 
 @contextmanager

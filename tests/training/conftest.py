@@ -122,12 +122,12 @@ def make_bvh():
 
 @pytest.fixture(scope="session")
 def assets(tmp_path_factory):
-    """Two rigged people and a scan, on both sides of the split."""
+    """A rigged person on each side of the split, and a scan for training."""
     from bodycast_training.people.library import split
 
     folder = tmp_path_factory.mktemp("assets")
-    (folder / "mannequin.glb").write_bytes(glb())
-    split([folder / f"kept_{n}.glb" for n in range(99)])[1][0].write_bytes(glb())
+    for side in split([folder / f"mannequin_{n}.glb" for n in range(99)]):
+        side[0].write_bytes(glb())
     scan = trimesh.util.concatenate([limb for _, limb in limbs()]).apply_scale(1000)
     scan.visual.vertex_colors = [200, 30, 30, 255]
     scan.export(folder / "scan.ply")

@@ -23,7 +23,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 @pytest.fixture(scope="module")
 def mannequin(assets):
-    return load_person(assets / "mannequin.glb")
+    return load_person(min(assets.glob("mannequin*")))
 
 
 @pytest.mark.parametrize(("scale", "prefix"), [(100, "mixamorig:"), (0.01, "")])

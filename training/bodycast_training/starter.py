@@ -34,9 +34,9 @@ _RANGES = {
 """Degrees about X, Y and Z, for the left side."""
 
 
-def _swaying(rng: np.random.Generator) -> np.ndarray:
+def swaying(times: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """(frames, 24, 3): each joint swings through its range at its own pace, as the person turns."""
-    seconds, poses = np.arange(_FRAMES)[:, None] / _FPS, np.zeros((_FRAMES, len(JOINT), 3))
+    seconds, poses = times[:, None], np.zeros((len(times), len(JOINT), 3))
     for name, joint in JOINT.items():
         low, high = np.radians(_RANGES.get(name.split("_")[-1], [(-3, 3)] * 3)).T
         wave = (1 + np.sin(rng.uniform(1, 4, 3) * seconds + rng.uniform(0, 7, 3))) / 2
@@ -49,8 +49,10 @@ def _swaying(rng: np.random.Generator) -> np.ndarray:
 def _write(path: Path, writer: Callable[[Take, BinaryIO], None], rng: np.random.Generator) -> None:
     body, nothing = read_body(), np.zeros(0)
     shape, still = 0.7 * rng.standard_normal(body.shape_dirs.shape[2:]), np.zeros((_FRAMES, 3))
-    file = io.BytesIO()
-    writer(Take(body, shape, _swaying(rng), still, np.arange(_FRAMES), _FPS, (), (), nothing, nothing), file)
+    file, frames = io.BytesIO(), np.arange(_FRAMES)
+    writer(
+        Take(body, shape, swaying(frames / _FPS, rng), still, frames, _FPS, (), (), nothing, nothing), file
+    )
     data = file.getvalue()
     for side in "left", "right":
         for joint, bone in _BONES.items():  # padded, so that no length in the file changes

@@ -1,6 +1,7 @@
 """The training loop of every stage: one process or several, checkpoints and resumption."""
 
 import time
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from bodycast.formats.atomic import check_writable, replacing
+from bodycast.progress import Progress, silent
 from bodycast_training import processes
 from bodycast_training.arguments import Schedule
 from bodycast_training.journal import Journal
@@ -20,6 +22,7 @@ from bodycast_training.task import Task
 
 CHECKPOINT_VERSION = 1
 _CURVES_EVERY = 10
+_AHEAD: dict[str, Any] = {"num_workers": 2, "pin_memory": True, "prefetch_factor": 8}
 
 
 def learning_rate_factor(step: int, done: float) -> float:
@@ -67,6 +70,28 @@ def _backward(loss: Tensor) -> None:
         torch.use_deterministic_algorithms(False)
 
 
+def learn(
+    task: Task,
+    losses: Callable[[Any], dict[str, Tensor]],
+    batch: Any,
+    optimiser: Optimiser,
+    rate: float,
+    progress: Progress = silent,
+) -> dict[str, Tensor]:
+    """One step. `losses` is the task's, or a wrapper that shares its gradients among processes."""
+    progress("Forward", 0.0)
+    device = next(task.model.parameters()).device
+    with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
+        terms = losses(batch)
+    progress("Backward", 0.4)
+    _backward(torch.stack(list(terms.values())).sum())
+    progress("Optimiser", 0.9)
+    for part in task.model.values():
+        nn.utils.clip_grad_norm_(part.parameters(), 1.0)
+    optimiser.step(rate)
+    return {key: term.detach() for key, term in terms.items()}
+
+
 def _clock() -> float:
     """The first process's time, so that all of them save and stop at the same step."""
     now = torch.tensor(time.monotonic(), dtype=torch.float64)
@@ -84,11 +109,7 @@ def train(task: Task, schedule: Schedule, output: Path) -> None:
     """Trains `task.model` into `output`, from its checkpoint there if any. Call inside `processes.joined`."""
     parameters = [parameter for parameter in task.model.parameters() if parameter.requires_grad]
     device, optimiser = parameters[0].device, Optimiser(parameters)
-    checkpoint, on_gpu, leads = (
-        output / f"{task.name}.checkpoint",
-        device.type == "cuda",
-        not processes.rank(),
-    )
+    checkpoint, leads = output / f"{task.name}.checkpoint", not processes.rank()
     check_writable(checkpoint)
     first, spent = _resume(checkpoint, task, optimiser, device)
     losses = DistributedDataParallel(_Losses(task)) if processes.count() > 1 else _Losses(task)
@@ -96,7 +117,7 @@ def train(task: Task, schedule: Schedule, output: Path) -> None:
 
     torch.backends.cudnn.benchmark = True
     todo = range(first, schedule.steps)
-    ahead: dict[str, Any] = {"num_workers": 2, "pin_memory": True, "prefetch_factor": 8} if on_gpu else {}
+    ahead = _AHEAD if device.type == "cuda" else {}
     batches = zip(todo, DataLoader(task.batches, None, sampler=todo, **ahead), strict=True)
     averages: dict[str, Tensor] = {}
     started = saved = now = _clock()
@@ -106,13 +127,8 @@ def train(task: Task, schedule: Schedule, output: Path) -> None:
         ):
             done = schedule.done(step, spent + now - started)
             torch.manual_seed(schedule.seed << 32 | step)
-            with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
-                terms = losses(batch)
-            _backward(torch.stack(list(terms.values())).sum())
-            for part in task.model.values():
-                nn.utils.clip_grad_norm_(part.parameters(), 1.0)
-            optimiser.step(schedule.learning_rate * learning_rate_factor(step, done))
-            terms = {key: term.detach() for key, term in terms.items()}
+            rate = schedule.learning_rate * learning_rate_factor(step, done)
+            terms = learn(task, losses, batch, optimiser, rate)
             averages = {key: term.lerp(averages.get(key, term), 0.95) for key, term in terms.items()}
 
             now = _clock()

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from torch.utils.data import Dataset
 
 from bodycast.detail.weights import save_close_up_network
+from bodycast.devices import fast
 from bodycast.errors import BodycastError
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
@@ -71,11 +72,10 @@ class CloseUps(Task):
         self.batches = _Steps(data / "training", schedule)
         self.device = next(normals.parameters()).device
         self.backbone = Backbone().to(self.device)
-        self.halved = self.device.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 
     def _normals(self, picture: Tensor, mask: Tensor) -> Tensor:
         picture = cut_out(picture, mask)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.halved):
+        with fast(self.device):
             return self.network(picture, mask, self.backbone(picture))
 
     def losses(self, packed: dict[str, Tensor]) -> dict[str, Tensor]:

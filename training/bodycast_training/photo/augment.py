@@ -58,11 +58,13 @@ def mirror(batch: Batch, first: int = 0) -> Batch:
 
 def _blur(picture: Tensor, sigma: Tensor) -> Tensor:
     """A Gaussian with its own width for each picture."""
-    height, width = picture.shape[2:]
-    taps = [torch.exp(-0.5 * (offset / sigma) ** 2) for offset in range(-4, 5)]
-    padded = F.pad(picture, (4, 4, 4, 4), mode="replicate")
-    rows = torch.stack([tap * padded[:, :, i : i + height] for i, tap in enumerate(taps)]).sum(0)
-    return torch.stack([tap * rows[..., i : i + width] for i, tap in enumerate(taps)]).sum(0) / sum(taps) ** 2
+    taps = torch.exp(-0.5 * (torch.arange(-4, 5, device=sigma.device) / sigma) ** 2)
+    taps = (taps / taps.sum(3, keepdim=True)).repeat_interleave(picture.shape[1], 0)
+    planes = F.pad(picture, (4, 4, 4, 4), mode="replicate").flatten(0, 1)[None]
+    with torch.autocast(picture.device.type, enabled=False):
+        for kernel in taps.mT, taps:
+            planes = F.conv2d(planes, kernel, groups=len(taps))
+    return planes.reshape(picture.shape)
 
 
 def photograph(picture: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from bodycast.devices import fast
 from bodycast.errors import BodycastError
 from bodycast.photo import maps
 from bodycast.photo.backbone import Backbone
@@ -111,7 +112,8 @@ class Supervision(Task):
         with torch.no_grad():
             picture, mask = photograph(batch.picture, batch.mask)
             picture = cut_out(picture, mask)
-            semantics = backbone(picture)
+            with fast(self.device):  # Only what is frozen: the others gain little, and would round apart.
+                semantics = backbone(picture).float()
         with torch.set_grad_enabled("normals" in self.stages):
             normals, terms["normals"] = normal_stage(batch, picture, mask, semantics)
         if "depth" in self.stages or "sdf" in self.stages:

@@ -1,0 +1,1 @@
+"""Each job takes the `Inputs`, and yields `Result`s."""
