@@ -49,3 +49,10 @@ class Sightings:
         kept = {name: getattr(self, name)[rows] for name in ("frame", "keypoints", "confidence")}
         regressed = None if self.regressed is None else self.regressed[rows]
         return replace(self, silhouettes={}, regressed=regressed, **kept)
+
+    def between(self, start: float, end: float) -> "Sightings":
+        """The rows from `start` to `end` on the clock of `times`."""
+        assert self.times is not None
+        first, stop = np.searchsorted(self.times[self.frame], [start, end]).tolist()
+        silhouettes = {row - first: each for row, each in self.silhouettes.items() if first <= row < stop}
+        return replace(self.only(slice(first, stop)), silhouettes=silhouettes)

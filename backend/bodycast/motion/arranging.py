@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from bodycast.body.model import Body
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.calibration import turned
-from bodycast.formats.footage import Footage
-from bodycast.motion.cameras import Camera
+from bodycast.motion.cameras import Camera, partners
 from bodycast.motion.people.agreement import mismatch
 from bodycast.motion.selfcal import calibrate
 from bodycast.motion.sync import synchronise
-from bodycast.motion.timeline import evenly_spaced
 from bodycast.motion.weights import Learned
 from bodycast.progress import Progress, part_of
+
+if TYPE_CHECKING:
+    from bodycast.formats.footage import Footage
 
 USUAL_FPS = 30.0
 _log = logging.getLogger(__name__)
@@ -29,7 +31,7 @@ class Shot:
     """All that is known about one camera."""
 
     view: Sightings
-    footage: Footage | None
+    footage: "Footage | None"
     size: tuple[int, int] | None
     camera: Camera | None
 
@@ -76,9 +78,9 @@ def arrange(
     """The shots on one clock. Cameras that are not `posed` already are found from the people."""
     footage = [shot.footage for shot in shots if shot.footage]
     if len(shots) == 1:
-        view, stored = shots[0].view, footage[0].fps if footage else None
-        times = np.arange(view.count) / fps if view.times is None else view.times * (stored or fps) / fps
-        return [replace(shots[0], view=evenly_spaced(replace(view, times=times, size=shots[0].size), fps))]
+        return _timed(
+            [replace(shots[0], view=replace(shots[0].view, size=shots[0].size))], footage, fps, False
+        )
     progress("Synchronising the cameras", 0.0)
     if posed and not any(map(_sideways, shots)):
         return _timed(shots, footage, fps, True)
@@ -100,7 +102,7 @@ def turn_to_fit(shots: Sequence[Shot]) -> list[Camera]:
         if shot.camera
     ]
     misses = [np.zeros(len(each)) for each in options]
-    for a, b in combinations(range(len(options)), 2):
+    for a, b in partners([*range(len(options))]):
         if len(options[a]) + len(options[b]) > 2:
             pairs = [
                 mismatch(pair, [shots[a].view, shots[b].view]) for pair in product(options[a], options[b])
@@ -118,7 +120,7 @@ def _placed(shots: Sequence[Shot], cameras: Sequence[Camera | None]) -> list[Sho
     return [replace(shot, camera=camera) for shot, camera in zip(shots, cameras, strict=True) if camera]
 
 
-def _timed(shots: Sequence[Shot], footage: Sequence[Footage], fps: float, posed: bool) -> list[Shot]:
+def _timed(shots: Sequence[Shot], footage: Sequence["Footage"], fps: float, posed: bool) -> list[Shot]:
     cameras = [shot.camera for shot in shots if shot.camera] if posed else None
     timing = synchronise([shot.view for shot in shots], footage, fps, cameras)
     return [replace(shots[index], view=view) for index, view in zip(timing.kept, timing.views, strict=True)]

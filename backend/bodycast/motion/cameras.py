@@ -1,9 +1,12 @@
 """A calibrated camera. OpenCV's axes and lens models; pixel centres have whole coordinates."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import cv2
 import numpy as np
+
+_NEIGHBOURS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,3 +60,9 @@ class Camera:
         return undistort(bent.reshape(-1, 1, 2), np.eye(3), self.distortion, criteria=criteria).reshape(
             bent.shape
         )
+
+
+def partners(views: list[int]) -> list[tuple[int, int]]:
+    """Every pair of up to nine views. In a larger rig, each has eight partners."""
+    places = combinations(range(len(views)), 2)
+    return [(views[a], views[b]) for a, b in places if min(b - a, len(views) + a - b) <= _NEIGHBOURS]

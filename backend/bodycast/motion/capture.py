@@ -7,7 +7,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from bodycast.body.model import Body
-from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.calibration import Calibration
 from bodycast.motion.arranging import Shot, arrange, frame_rate, steady
@@ -48,7 +47,7 @@ def capture(
     shots = arrange(shots, posed, fps, body, learned, wishes.height, part_of(progress, 0.0, 0.3))
 
     first, last = wishes.frames[0], np.inf if wishes.frames[1] is None else wishes.frames[1]
-    views = [_between(shot.view, first / fps - _LEAD_IN, last / fps + _LEAD_IN) for shot in shots]
+    views = [shot.view.between(first / fps - _LEAD_IN, last / fps + _LEAD_IN) for shot in shots]
     nobody = BodycastError(
         f"The person is not in that range of frames; {views[0].path} has {views[0].count}."
     )
@@ -72,10 +71,3 @@ def capture(
     if not takes:
         raise nobody
     return takes, shots
-
-
-def _between(view: Sightings, start: float, end: float) -> Sightings:
-    assert view.times is not None
-    first, stop = np.searchsorted(view.times[view.frame], [start, end]).tolist()
-    silhouettes = {row - first: each for row, each in view.silhouettes.items() if first <= row < stop}
-    return replace(view.only(slice(first, stop)), silhouettes=silhouettes)

@@ -6,8 +6,8 @@ One view says nothing about depth, so the solver is given a second one: the regr
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
-from scipy.signal import savgol_filter
 from threadpoolctl import threadpool_limits
 
 from bodycast.body.landmarks import bind
@@ -25,7 +25,7 @@ from bodycast.motion.smplify.fusion import answers_of, fuse, locate
 from bodycast.motion.smplify.solver import AS_USUAL, Solving
 from bodycast.motion.smplify.start import bridged
 from bodycast.motion.smplify.state import Motion
-from bodycast.motion.sticks import heights, length, stick_indices, unit
+from bodycast.motion.sticks import heights, stick_indices
 from bodycast.motion.subject import Subject
 from bodycast.motion.take import Take
 from bodycast.motion.timeline import plain_camera
@@ -33,6 +33,7 @@ from bodycast.motion.triangulation import directions
 from bodycast.motion.weights import REGRESSOR, Learned
 from bodycast.motion.world import clearances, level
 from bodycast.progress import Progress, part_of, silent
+from bodycast.vectors import length, unit
 
 DEPTH_SPREAD, REPEATS = 0.03, 1 / 3
 """Metres by which the regressor's depths are taken to be off, and seconds for which it errs the same way."""
@@ -171,8 +172,14 @@ def _answers(view: Sightings, subject: Subject, regressor: Regressor) -> np.ndar
 
 
 def _evened(values: np.ndarray, frames: float) -> np.ndarray:
-    window = min(int(frames) // 2, (len(values) - 1) // 2) * 2 + 1
-    return savgol_filter(median_filter(values, window, mode="nearest"), window, 1) if window > 2 else values
+    """A running median, and then a running straight line."""
+    reach = min(int(frames) // 2, (len(values) - 1) // 2)
+    if not reach:
+        return values
+    steps = np.arange(-reach, reach + 1)
+    windows = sliding_window_view(median_filter(values, len(steps), mode="nearest"), len(steps))
+    means, slopes = windows.mean(1), windows[[0, -1]] @ steps / (steps @ steps)
+    return np.r_[means[0] + slopes[0] * steps[:reach], means, means[-1] + slopes[1] * steps[-reach:]]
 
 
 def _floor_scale(eye: float, joints: np.ndarray, clearance: np.ndarray) -> float | None:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,7 +11,7 @@ from bodycast.body.model import Body
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
-from bodycast.motion.cameras import Camera
+from bodycast.motion.cameras import Camera, partners
 from bodycast.motion.people.agreement import AGREEING, disagreeing, mismatch
 from bodycast.motion.people.association import find_subjects
 from bodycast.motion.smplify.fitting import Fit, Fitter
@@ -98,7 +97,7 @@ def _check_calibration(
 ) -> None:
     # Any two rays pass near each other now and then, so those that matched must do so as a rule.
     used = np.flatnonzero((subjects[0].rows >= 0).any(0)).tolist() if subjects else []
-    pairs = (([cameras[a], cameras[b]], [views[a], views[b]]) for a, b in combinations(used, 2))
+    pairs = (([cameras[a], cameras[b]], [views[a], views[b]]) for a, b in partners(used))
     miss = mismatch([cameras[view] for view in used], [views[view] for view in used]) if used else np.inf
     if miss > AGREEING and not any(mismatch(*pair) <= AGREEING for pair in pairs):
         raise BodycastError(

@@ -122,8 +122,10 @@ class Regressor:
         rotations, shapes, cameras = respond(self.layers, framing.spots, perceived)
         rotations[:, 0] = framing.roll @ rotations[:, 0]
         cameras[:, 1:] = np.einsum("nij,nj->ni", framing.roll[:, :2, :2], cameras[:, 1:])
-        cameras = cameras * framing.size[:, None] + np.insert(framing.centre, 0, 0, 1)
-        return np.hstack([to_rotvecs(rotations).reshape(len(shapes), -1), shapes, cameras], dtype=np.float32)
+        answers = np.empty((len(shapes), NUMBERS), np.float32)
+        answers[:, POSE], answers[:, SHAPE] = to_rotvecs(rotations).reshape(len(shapes), -1), shapes
+        answers[:, CAMERA] = cameras * framing.size[:, None] + np.insert(framing.centre, 0, 0, 1)
+        return answers
 
     @property
     def fingerprint(self) -> bytes:

@@ -8,16 +8,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from bodycast.detect.skeletons import LIMBS, indices
+from bodycast.vectors import length
 
 EAR, SHOULDER, ELBOW, WRIST, HIP, KNEE, ANKLE = range(7)
 FAR = 0.2
 """A point that is further off than this is simply wrong."""
 MATCH = 0.09
 """Two figures that are closer than this can be one person."""
-_STARTS = [SHOULDER, SHOULDER, ELBOW, SHOULDER, HIP, KNEE]
-_ENDS = [EAR, ELBOW, WRIST, HIP, KNEE, ANKLE]
+_SLOTS = np.arange(14).reshape(7, 2)
+_STARTS = np.r_[_SLOTS[[SHOULDER, SHOULDER, ELBOW, SHOULDER, HIP, KNEE]].ravel(), _SLOTS[[SHOULDER, HIP], 0]]
+_ENDS = np.r_[_SLOTS[[EAR, ELBOW, WRIST, HIP, KNEE, ANKLE]].ravel(), _SLOTS[[SHOULDER, HIP], 1]]
 _BONES = np.repeat(np.array([0.13, 0.16, 0.14, 0.29, 0.24, 0.23, 0.2, 0.12], np.float32), [2] * 6 + [1] * 2)
 _FORESHORTENING = 0.9
+_ONES = np.ones(14, np.float32)
+"""A product adds short rows several times as fast as `sum` does."""
 
 
 def stick_indices(skeleton: str) -> np.ndarray:
@@ -25,21 +29,11 @@ def stick_indices(skeleton: str) -> np.ndarray:
     return np.reshape(indices(skeleton, ["left_ear", "right_ear", *LIMBS]), (7, 2))
 
 
-def length(vectors: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (length(vectors)[..., None] + 1e-30)
-
-
 def bones(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(N, 14) lengths and their weights, of N figures."""
-    slots = np.arange(14).reshape(7, 2)
-    start, end = np.r_[slots[_STARTS].ravel(), slots[[SHOULDER, HIP], 0]], slots[_ENDS].ravel()
-    end = np.r_[end, slots[[SHOULDER, HIP], 1]]
     points, weights = points.reshape(-1, 14, 3), weights.reshape(-1, 14)
-    return length(points[:, start] - points[:, end]), np.minimum(weights[:, start], weights[:, end])
+    spans = points.take(_STARTS, 1) - points.take(_ENDS, 1)
+    return length(spans), np.minimum(weights.take(_STARTS, 1), weights.take(_ENDS, 1))
 
 
 def heights(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -62,12 +56,12 @@ class Likeness:
 
 def likeness(straight: np.ndarray, crossed: np.ndarray, first: np.ndarray, second: np.ndarray) -> Likeness:
     """From (N, 7, 2) errors with the second figure as it is and mirrored, and the figures' weights."""
-    weights = np.minimum(first, second), np.minimum(first, second[..., ::-1])
+    weights = np.minimum(first, second), np.minimum(first, twins(second))
     merits = [w * np.fmax(FAR - e, 0) for w, e in zip(weights, (straight, crossed), strict=True)]
     kept, turned = (merit[..., 0] + merit[..., 1] for merit in merits)
-    shared = np.where((turned > kept)[..., None], weights[1], weights[0]).reshape(-1, 14)
-    total = shared.sum(-1) + 1e-9
-    distance = np.where((shared > 0).sum(-1) >= 3, FAR - np.maximum(kept, turned).sum(-1) / total, FAR)
+    shared = np.where((turned > kept).repeat(2, 1), *(each.reshape(-1, 14) for each in weights[::-1]))
+    total, merit = shared @ _ONES + 1e-9, np.maximum(kept, turned) @ _ONES[:7]
+    distance = np.where((shared > 0) @ _ONES >= 3, FAR - merit / total, FAR)
     return Likeness(distance, (MATCH - distance) * total / (total + 3), turned - kept)
 
 
@@ -76,10 +70,15 @@ def compare(
 ) -> Likeness:
     scale = height[:, None, None]
     return likeness(
-        length(first - second) / scale, length(first - second[:, :, ::-1]) / scale, first_weights, weights
+        length(first - second) / scale, length(first - twins(second)) / scale, first_weights, weights
     )
 
 
+def twins(values: np.ndarray) -> np.ndarray:
+    """(N, 7, 2, ...) with left and right exchanged."""
+    return values.take([1, 0], 2)
+
+
 def mirror(values: np.ndarray, where: np.ndarray) -> np.ndarray:
-    """(N, 7, 2, ...) with left and right exchanged at (N, 7) `where`."""
-    return np.where(where.reshape(*where.shape, *[1] * (values.ndim - 2)), values[:, :, ::-1], values)
+    """`twins` at (N, 7) `where`, and the values elsewhere."""
+    return np.where(where.reshape(*where.shape, *[1] * (values.ndim - 2)), twins(values), values)

@@ -1,7 +1,6 @@
 """Joins and selections on whole columns, in place of loops over frames."""
 
-from dataclasses import fields
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +9,9 @@ class Table:
     """A dataclass whose fields are arrays with one row for each item."""
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(*(column[rows] for column in self._columns()))
+        if isinstance(rows, np.ndarray) and rows.dtype != bool:  # quicker than indexing
+            return type(self)(*[column.take(rows, 0) for column in self._columns()])
+        return type(self)(*[column[rows] for column in self._columns()])
 
     def __len__(self) -> int:
         return len(self._columns()[0])
@@ -19,8 +20,8 @@ class Table:
     def joined(cls, parts: list[Self]) -> Self:
         return cls(*map(np.concatenate, zip(*(part._columns() for part in parts), strict=True)))
 
-    def _columns(self: Any) -> list[np.ndarray]:
-        return [getattr(self, field.name) for field in fields(self)]
+    def _columns(self) -> list[np.ndarray]:
+        return list(vars(self).values())
 
 
 def within(low: np.ndarray, high: np.ndarray, rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,6 +34,11 @@ def within(low: np.ndarray, high: np.ndarray, rising: np.ndarray) -> tuple[np.nd
 
 def equal(keys: np.ndarray, rising: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return within(keys, keys, rising)
+
+
+def sharing(rising: np.ndarray) -> np.ndarray:
+    """For each value, how often it occurs."""
+    return np.searchsorted(rising, rising, "right") - np.searchsorted(rising, rising)
 
 
 def best(keys: np.ndarray, merit: np.ndarray, count: int = 1) -> np.ndarray:

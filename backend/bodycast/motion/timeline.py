@@ -9,9 +9,10 @@ from bodycast.detect.sightings import Sightings
 from bodycast.detect.skeletons import mirrored
 from bodycast.motion.cameras import Camera
 from bodycast.motion.people.tracklets import Sticks, chains, distinct, successors
-from bodycast.motion.sticks import heights, length, stick_indices
+from bodycast.motion.sticks import heights, stick_indices
 from bodycast.motion.tables import equal
 from bodycast.motion.triangulation import directions
+from bodycast.vectors import length
 
 _SAME_INSTANT = 0.05
 """Of a frame."""
@@ -26,7 +27,7 @@ Clock = np.ndarray | int
 
 @dataclass(frozen=True, eq=False)
 class Figures(Sticks):
-    """The points are unit rays in the world's axes."""
+    """In the order of frames, and then of views. The points are unit rays in the world's axes."""
 
     view: np.ndarray
     track: np.ndarray

@@ -5,21 +5,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from bodycast.motion.cameras import Camera
-from bodycast.motion.sticks import length, unit
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import blocks
+from bodycast.vectors import dot, length, unit
 
 _INLIER = 0.06
 """Of the person's height: three times what a mediocre detector is off by."""
 _PROPOSERS = 6
 """Pairs of this many of the most confident views propose where a disputed point is."""
-
-
-def triangulate(cameras: Sequence[Camera], rays: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(..., 3) points nearest to (..., V, 2) rays with (..., V) weights; NaN where fewer than two count."""
-    rotations = np.array([camera.rotation for camera in cameras])
-    along = rays[..., :1] * rotations[:, 0] + rays[..., 1:] * rotations[:, 1] + rotations[:, 2]
-    return intersect(centres_of(cameras), unit(along), weights)
 
 
 def centres_of(cameras: Sequence[Camera]) -> np.ndarray:
@@ -33,22 +26,32 @@ def directions(camera: Camera, pixels: np.ndarray) -> np.ndarray:
 
 
 def intersect(centres: np.ndarray, along: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As `triangulate`, for (..., V, 3) unit rays from (V, 3) centres."""
-    origin = centres.mean(0)
-    along, weights, centres = along.astype(float), weights.astype(float), centres - origin
-    weighted = (along * weights[..., None]).swapaxes(-1, -2)
-    normal = (weights.sum(-1)[..., None, None] * (1 + 1e-9) + 1e-30) * np.eye(3) - weighted @ along
-    target = (weights @ centres)[..., None] - weighted @ np.einsum("...i,...i", along, centres)[..., None]
-    points = np.linalg.solve(normal, target)[..., 0] + origin
-    return np.where((weights > 0).sum(-1, keepdims=True) >= 2, points, np.nan)
+    """(..., 3) points nearest to (..., V, 3) unit rays from (V, 3) centres; NaN unless two have weight."""
+    origin, shape = centres.mean(0), weights.shape[:-1]
+    along = np.ascontiguousarray(along.reshape(-1, len(centres), 3).T, float)
+    weights, centres = np.ascontiguousarray(weights.reshape(-1, len(centres)).T, float), (centres - origin).T
+    weighted = along * weights
+    normal = (weights.sum(0) * (1 + 1e-9) + 1e-30) * np.eye(3)[..., None] - np.einsum(
+        "ivn,jvn->ijn", weighted, along
+    )
+    target = centres @ weights - np.einsum("ivn,vn->in", weighted, np.einsum("ivn,iv->vn", along, centres))
+    known = (weights > 0).sum(0) >= 2
+    points = np.einsum("ijn,jn->ni", inverted(np.where(known, normal, np.nan))[0], target)
+    return np.ascontiguousarray(points + origin).reshape(*shape, 3)
+
+
+def inverted(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverses and determinants of symmetric (3, 3, ...) matrices, many times faster than LAPACK's."""
+    (a, b, c), (_, d, e), (_, _, f) = matrices
+    xx, xy, xz, yz = d * f - e * e, c * e - b * f, b * e - c * d, b * c - a * e
+    volume = a * xx + b * xy + c * xz
+    return np.array([[xx, xy, xz], [xy, a * f - c * c, yz], [xz, yz, a * d - b * b]]) / volume, volume
 
 
 def meet(start: np.ndarray, along: np.ndarray, other_start: np.ndarray, other: np.ndarray) -> np.ndarray:
     """(..., 3) midpoints of the shortest lines between pairs of unit rays."""
     base = other_start - start
-    cosine, first, second = (
-        np.einsum("...i,...i", a, b)[..., None] for a, b in ((along, other), (along, base), (other, base))
-    )
+    cosine, first, second = (dot(a, b)[..., None] for a, b in ((along, other), (along, base), (other, base)))
     reach = along * (first - cosine * second) + other * (cosine * first - second)
     return start + (base + reach / np.maximum(1 - cosine**2, 1e-7)) / 2
 

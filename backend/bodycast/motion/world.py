@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from bodycast.body.kinematics import swing
 from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.errors import BodycastError
@@ -110,4 +110,4 @@ def level(
 
 
 def _raising(up: np.ndarray) -> np.ndarray:
-    return Rotation.align_vectors([0, 0, 1], up)[0].as_matrix()
+    return swing(up, _AXES[0]) if up[:2].any() else np.diag([up[2], 1, up[2]])

@@ -75,10 +75,11 @@ def test_the_frame_range_and_the_smoothing_are_obeyed():
     assert roughness(0) > 1.1 * roughness(1) > 1.3 * roughness(20)
 
 
-def test_keypoint_files_are_fitted_without_torch_and_residuals_printed(act, tmp_path):
+def test_keypoint_files_are_fitted_without_slow_imports_and_residuals_printed(act, tmp_path):
     known = act(10)
     folders, rig = known.write(tmp_path)
-    script = "import sys; from bodycast.cli import main; sys.exit(main() or 'torch' in sys.modules)"
+    slow = {"torch", "ai_edge_litert", "av", "PIL", "scipy.signal", "scipy.spatial", "scipy.sparse"}
+    script = f"import sys; from bodycast.cli import main; sys.exit(main() or {slow} & {{*sys.modules}} or 0)"
     options = ["--calibration", rig, "-o", tmp_path / "take.npz", "--people", "all", "--fps", "30"]
     result = subprocess.run(
         [sys.executable, "-c", script, "fit", *folders, *options], capture_output=True, text=True

@@ -44,7 +44,7 @@ def test_closed_form_derivatives_equal_finite_differences(rng):
     chain = Chain(motion.angles, rotations, joints, points, LANDMARKS.bones)
     np.testing.assert_allclose(chain.back(forces)[0], np.tensordot(jacobian, forces[0], 2), atol=1e-3)
     whole = np.einsum("aki,kij,bkj->ab", jacobian, weights[0], jacobian, optimize=True)
-    np.testing.assert_allclose(chain.curvature(weights)[0], np.tril(whole), atol=1e-3)
+    np.testing.assert_allclose(chain.curvature(weights)[0], np.triu(whole), atol=1e-3)
     change = rng.normal(size=16)
     grown = motion.pose(BODY.rest_joints(shape + change))[1]
     np.testing.assert_allclose(joint_changes(BODY.joint_dirs, rotations) @ change, grown - joints, atol=1e-9)
@@ -60,7 +60,7 @@ def test_the_banded_solve_equals_a_dense_one(rng, count):
     )
     blocks = roots @ roots.swapaxes(1, 2)
     first, second = (rng.random((max(count - order, 0), size)) for order in (1, 2))
-    step = Smoothness(first, second).solve(gradient, np.tril(blocks), np.diff(values, axis=0), slack=1e9)
+    step = Smoothness(first, second).solve(gradient, np.triu(blocks), np.diff(values, axis=0), slack=1e9)
 
     dense = np.einsum("fg,fij->figj", np.eye(count), blocks).reshape(count * size, -1)
     ties = np.zeros_like(dense)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bodycast.motion.subject import Subject
-from bodycast.motion.triangulation import robust_triangulation, triangulate
+from bodycast.motion.triangulation import centres_of, directions, intersect, robust_triangulation
 
 TIMES = np.arange(40) / 30
 
@@ -31,8 +31,10 @@ def test_wrong_views_are_outvoted(ring, cameras, wrong):
 def test_clean_keypoints_lose_nothing_in_any_unit(ring):
     stage = ring()
     truth, subject = filmed(stage, 0.015)
-    rays = np.stack([camera.to_rays(subject.keypoints[:, v]) for v, camera in enumerate(stage.cameras)], 2)
-    plain = triangulate(stage.cameras, rays, subject.confidence.swapaxes(1, 2))
+    rays = np.stack(
+        [directions(camera, subject.keypoints[:, v]) for v, camera in enumerate(stage.cameras)], 2
+    )
+    plain = intersect(centres_of(stage.cameras), rays, subject.confidence.swapaxes(1, 2))
     in_millimetres = [replace(camera, translation=1000 * camera.translation) for camera in stage.cameras]
     points, inliers = robust_triangulation(in_millimetres, subject)
     errors = [np.linalg.norm(found - truth, axis=-1).mean() for found in (points / 1000, plain)]

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bodycast.body.kinematics import JOINT_NAMES, PARENTS
 from bodycast.formats.takes.rig import Rig, to_rig
@@ -66,6 +65,8 @@ def _filled(frames: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _euler_angles(quaternions: np.ndarray) -> np.ndarray:
     """(F, J, 3) degrees. Of all the angles that give a rotation, those nearest the frame before."""
+    from scipy.spatial.transform import Rotation  # slow to load, and an .npz does without
+
     with warnings.catch_warnings(action="ignore"):  # At gimbal lock, the angles are still right.
         angles = Rotation.from_quat(quaternions.reshape(-1, 4)).as_euler(_ORDER, degrees=True)
     angles = angles.reshape(len(quaternions), -1, 3)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from bodycast.body.kinematics import JOINT, PARENTS, UPRIGHT
 from bodycast.motion.take import Take
@@ -51,6 +50,8 @@ def to_rig(take: Take) -> Rig:
 
 def to_quaternions(poses: np.ndarray) -> np.ndarray:
     """`Rig.quaternions` from a take's (F, 24, 3) rotation vectors."""
+    from scipy.spatial.transform import Rotation  # slow to load, and an .npz does without
+
     quaternions = Rotation.from_rotvec(poses.reshape(-1, 3)).as_quat().reshape(len(poses), -1, 4)
     quaternions[:, 0] = (Rotation.from_matrix(UPRIGHT.T) * Rotation.from_quat(quaternions[:, 0])).as_quat()
     flips = np.where((quaternions[1:] * quaternions[:-1]).sum(-1, keepdims=True) < 0, -1, 1)

@@ -9,12 +9,13 @@ import numpy as np
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
 from bodycast.motion.people.grouping import find_groups
-from bodycast.motion.people.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.matching import PAIR_MATCH, across_views, epipolar, from_two, sight
 from bodycast.motion.people.tracklets import Sticks
-from bodycast.motion.sticks import FAR, Likeness, length, mirror
+from bodycast.motion.sticks import FAR, Likeness, mirror
 from bodycast.motion.tables import best, equal
 from bodycast.motion.timeline import Figures, sample_figures
 from bodycast.motion.triangulation import centres_of
+from bodycast.vectors import length
 
 AGREEING = 0.035
 """Two cameras whose `mismatch` is above this do not show the same person in the same place."""
@@ -57,9 +58,8 @@ def disagreeing(cameras: Sequence[Camera], views: Sequence[Sightings], fps: floa
 
 
 def _pairs(centres: np.ndarray, figures: Figures) -> tuple[Figures, Figures, Likeness]:
-    first, second = equal(figures.frame, figures.frame)
-    apart = figures.view[first] < figures.view[second]
-    a, b = figures[first[apart]], figures[second[apart]]
+    showing = np.bincount(np.unique(figures.frame * len(centres) + figures.view) // len(centres))
+    a, b = across_views(figures, len(centres), showing[figures.frame])
     return a, b, epipolar(centres, a, b)
 
 

@@ -6,9 +6,10 @@ from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
 from bodycast.motion.people.association import prominence, subject_of
 from bodycast.motion.people.swaps import mend_swaps
-from bodycast.motion.sticks import HIP, SHOULDER, length
+from bodycast.motion.sticks import HIP, SHOULDER
 from bodycast.motion.subject import Subject
 from bodycast.motion.timeline import find_figures
+from bodycast.vectors import length
 
 _BRIEF = 0.3
 """Seconds. Whoever is seen for less is taken for a false detection."""

@@ -38,7 +38,7 @@ def cheapest_flips(costs: np.ndarray, edges: np.ndarray) -> np.ndarray:
     beliefs, upper = costs * gauge, abs(edges)
     lower = -upper
     for before, belief, low, high in zip(beliefs, beliefs[1:], lower, upper, strict=False):
-        belief += np.minimum(np.maximum(before, low), high)
+        np.add(belief, np.minimum(np.maximum(before, low), high), out=belief)
     # A frame is settled by what came before it, or else does as the next one does.
     settled = np.r_[abs(beliefs[:-1]) > upper, np.ones_like(costs[:1], bool)]
     leader = np.minimum.accumulate(np.where(settled, np.arange(len(costs))[:, None], len(costs))[::-1])[::-1]

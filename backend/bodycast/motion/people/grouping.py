@@ -4,22 +4,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bodycast.motion.people.matching import PAIR_MATCH, epipolar, from_two, sight
+from bodycast.motion.people.matching import PAIR_MATCH, across_views, epipolar, from_two, sight
 from bodycast.motion.people.tracklets import Sticks, distinct
-from bodycast.motion.sticks import (
-    MATCH,
-    SHOULDER,
-    heights,
-    mirror,
-    unit,
-)
-from bodycast.motion.tables import best, blocks, equal
+from bodycast.motion.sticks import MATCH, SHOULDER, heights, mirror
+from bodycast.motion.tables import best, blocks, sharing
 from bodycast.motion.timeline import Figures
 from bodycast.motion.triangulation import intersect
+from bodycast.vectors import unit
 
 _PROPOSALS = 6
-_PARTNERS = 16
-"""In a large rig, each figure is tried against about this many others."""
 _SIZE_RATIO = 1.7
 """Foreshortening can make one view's estimate of a height this much larger than another's."""
 
@@ -61,11 +54,7 @@ def _group(centres: np.ndarray, figures: Figures, span: int) -> Groups:
 
 def _propose(centres: np.ndarray, figures: Figures, span: int, closest: np.ndarray) -> Sticks:
     """At most one person for each frame. `closest` keeps each track's best distance to each view."""
-    first, second = equal(figures.frame, figures.frame)
-    views = figures.view[first], figures.view[second]
-    lots = np.random.default_rng(0).random((len(centres),) * 2)
-    tried = (views[0] < views[1]) & (lots[views] * np.bincount(first)[first] < _PARTNERS)
-    a, b = figures[first[tried]], figures[second[tried]]
+    a, b = across_views(figures, len(centres), sharing(figures.frame))
     alike = epipolar(centres, a, b)
     keys = (a.frame // span * len(closest) + a.track) * len(closest) + b.track
     _, together, counts = np.unique(keys, return_inverse=True, return_counts=True)

@@ -6,9 +6,10 @@ import numpy as np
 
 from bodycast.motion.people.grouping import Groups
 from bodycast.motion.people.tracklets import chains, successors
-from bodycast.motion.sticks import HIP, SHOULDER, bones, length
+from bodycast.motion.sticks import HIP, SHOULDER, bones
 from bodycast.motion.tables import Table, within
 from bodycast.motion.timeline import Figures
+from bodycast.vectors import length
 
 GAP = 1.0
 """Seconds for which a person's course can be guessed."""

@@ -13,22 +13,11 @@ import numpy as np
 from bodycast.detect.skeletons import SKELETONS, mirrored
 from bodycast.motion.cameras import Camera
 from bodycast.motion.people.flips import best_flips
-from bodycast.motion.sticks import (
-    ANKLE,
-    EAR,
-    ELBOW,
-    HIP,
-    KNEE,
-    SHOULDER,
-    WRIST,
-    heights,
-    length,
-    stick_indices,
-    unit,
-)
+from bodycast.motion.sticks import ANKLE, EAR, ELBOW, HIP, KNEE, SHOULDER, WRIST, heights, stick_indices
 from bodycast.motion.subject import Subject
 from bodycast.motion.tables import blocks
 from bodycast.motion.triangulation import centres_of, directions, intersect
+from bodycast.vectors import length, unit
 
 _PAIR_OF = {
     word: pair

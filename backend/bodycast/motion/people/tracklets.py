@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from bodycast.motion.sticks import FAR, compare
 from bodycast.motion.tables import Table, blocks, equal, within
@@ -57,6 +55,8 @@ def successors(sticks: Sticks, fps: float) -> np.ndarray:
         ends, starts = np.flatnonzero(open_end), np.flatnonzero(open_start)
         first, second = within(sticks.frame[ends] + 1, sticks.frame[ends] + gap, sticks.frame[starts])
         first, second = ends[first], starts[second]
+        if not len(first):
+            continue
         distance = sticks.distances(first, second)
         near = distance < _STEP
         sure = near & _unrivalled(first, distance) & _unrivalled(second, distance)
@@ -67,10 +67,12 @@ def successors(sticks: Sticks, fps: float) -> np.ndarray:
 
 
 def chains(after: np.ndarray) -> np.ndarray:
-    """(N,) a number from 0 that linked rows share."""
-    linked = np.flatnonzero(after >= 0)
-    graph = coo_array((np.ones(len(linked)), (linked, after[linked])), shape=(len(after),) * 2)
-    return connected_components(graph, directed=False)[1].astype(int)
+    """(N,) a number from 0 that linked rows share. No two rows lead to the same one."""
+    first, linked = np.arange(len(after)), np.flatnonzero(after >= 0)
+    first[after[linked]] = linked
+    for _ in range(len(after).bit_length()):  # each round doubles how far back a row looks
+        first = first[first]
+    return (np.cumsum(first == np.arange(len(after))) - 1)[first]
 
 
 def _unrivalled(keys: np.ndarray, distance: np.ndarray) -> np.ndarray:

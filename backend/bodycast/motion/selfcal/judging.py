@@ -7,10 +7,11 @@ import numpy as np
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
 from bodycast.motion.people.agreement import mismatch
+from bodycast.motion.people.matching import across_views
 from bodycast.motion.selfcal.adjusting import Actor
-from bodycast.motion.sticks import length, unit
 from bodycast.motion.tables import best, equal
 from bodycast.motion.timeline import Figures, find_figures
+from bodycast.vectors import length, unit
 
 LEAST_FRAMES = 5
 FAR, SUSPECT, _ODD = 0.05, 0.03, 3.0
@@ -63,9 +64,8 @@ def widest_angle(actor: Actor) -> float:
 
 def look_alike(figures: Figures) -> bool:
     """Whether the views mostly show the same figure, but for its place and size, as from one spot."""
-    first, second = equal(figures.frame, figures.frame)
-    apart = figures.view[first] < figures.view[second]
-    a, b = figures[first[apart]], figures[second[apart]]
+    views = figures.view.max(initial=0) + 1
+    a, b = across_views(figures, views, np.full(len(figures), views))
     both = np.minimum(a.weights, b.weights).reshape(len(a), 14, 1) > 0
     if not (whole := both.sum((1, 2)) >= 8).any():
         return False

@@ -3,18 +3,20 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
+from bodycast.body.kinematics import to_matrices
 from bodycast.body.landmarks import Landmarks
 from bodycast.body.model import Body
 from bodycast.body.prior import PosePrior
 from bodycast.detect.reading import to_spreads
 from bodycast.motion.smplify.state import Motion
-from bodycast.motion.sticks import length, stick_indices, unit
+from bodycast.motion.sticks import stick_indices
 from bodycast.motion.tables import Table, blocks
 from bodycast.motion.timeline import Figures
+from bodycast.vectors import length, unit
 
-_YAWS, _PITCHES = np.arange(0, 360, 30), (-5, 25)
+_YAWS, _PITCHES = np.arange(0, 360, 30), (175, 205)
+"""Degrees. Half a turn of pitch leads from the body's axes to a camera's."""
 _NEAREST = 8
 _LEAST_POINTS = 5
 _ACROSS, _ALONG, _UNKNOWN = 0.015, 0.3, 5.0
@@ -58,8 +60,12 @@ def example_views(body: Body, landmarks: Landmarks, prior: PosePrior, skeleton: 
     upright = Motion(np.zeros((len(angles), 3)), np.tile(np.eye(3), (len(angles), 1, 1)), angles)
     points = landmarks.place(np.zeros(body.shape_dirs.shape[2]), *upright.pose(body.joint_template))
     sticks = points[:, [landmarks.columns.index(column) for column in stick_indices(skeleton).ravel()]]
-    turns = Rotation.from_euler("yx", [(y, 180 + p) for y in _YAWS for p in _PITCHES], degrees=True)
-    return (sticks.reshape(-1, 3) @ turns.as_matrix().swapaxes(1, 2)).reshape(-1, 14, 3).astype(np.float32)
+    yaws, pitches = (
+        to_matrices(np.outer(np.radians(by), axis))
+        for by, axis in ((_YAWS, [0, 1, 0]), (_PITCHES, [1, 0, 0]))
+    )
+    turns = (pitches @ yaws[:, None]).reshape(-1, 3, 3)
+    return (sticks.reshape(-1, 3) @ turns.swapaxes(1, 2)).reshape(-1, 14, 3).astype(np.float32)
 
 
 def lift(figures: Figures, examples: np.ndarray) -> Cloud:
@@ -71,7 +77,7 @@ def lift(figures: Figures, examples: np.ndarray) -> Cloud:
     right = unit(np.cross([0, 1, 0], ahead))
     rays = np.where(weights[..., None] > 0, rays, ahead[:, None])
     flat = np.einsum("nki,ni->nk", rays, right + 1j * np.cross(ahead, right))
-    ranges = np.vstack([_ranges(flat[at], shares[at], examples) for at in blocks(len(flat), 32)])
+    ranges = _ranges(flat, shares, examples)
     across = np.minimum(to_spreads(weights), _UNKNOWN)[..., None, None] ** 2 + _ACROSS**2
     doubt = across * np.eye(3) + _ALONG**2 * rays[..., None] * rays[..., None, :]
     return Cloud(figures.frame, rays * ranges[..., None], doubt, weights > 0)
@@ -79,14 +85,19 @@ def lift(figures: Figures, examples: np.ndarray) -> Cloud:
 
 def _ranges(flat: np.ndarray, shares: np.ndarray, examples: np.ndarray) -> np.ndarray:
     """(N, 14) metres from the camera. `flat` are angles as complex numbers, so a product rolls and scales."""
-    drawn = examples[..., 0] + 1j * examples[..., 1]
     size = np.sqrt((shares * abs(flat) ** 2).sum(1, keepdims=True))
-    spread = shares @ (abs(drawn) ** 2).T - (shares @ drawn.real.T) ** 2 - (shares @ drawn.imag.T) ** 2
-    overlap = (shares * flat / size).astype(np.complex64) @ drawn.conj().T
-    misfit = 1 - (overlap.real**2 + overlap.imag**2) / spread
-    nearest = np.argpartition(misfit, _NEAREST)[:, :_NEAREST]
-    votes = np.maximum(np.take_along_axis(misfit, nearest, 1), 1e-3) ** -2
-    depths = examples[nearest, :, 2]
-    distances = np.sqrt(np.take_along_axis(spread, nearest, 1)) / size
+    weighted, single = shares * flat / size, shares.astype(np.float32)
+    x, y, _ = examples.T.copy()
+    drawn, squares = np.vstack([x, y]), x * x + y * y
+    nearest, fits, spread = np.zeros((3, len(flat), _NEAREST))
+    for at in blocks(len(flat), 8):
+        real, imaginary = weighted[at].real.astype(np.float32), weighted[at].imag.astype(np.float32)
+        spreads = single[at] @ squares - (single[at] @ x) ** 2 - (single[at] @ y) ** 2
+        fit = ((np.c_[real, imaginary] @ drawn) ** 2 + (np.c_[imaginary, -real] @ drawn) ** 2) / spreads
+        nearest[at] = top = np.argpartition(fit, -_NEAREST)[:, -_NEAREST:]
+        fits[at], spread[at] = np.take_along_axis(fit, top, 1), np.take_along_axis(spreads, top, 1)
+    votes = np.maximum(1 - fits, 1e-3) ** -2
+    depths = examples[nearest.astype(int), :, 2]
+    distances = np.sqrt(spread) / size
     ranges = distances[..., None] + depths - depths @ shares[..., None]
     return np.einsum("ne,nek->nk", votes / votes.sum(1, keepdims=True), ranges)

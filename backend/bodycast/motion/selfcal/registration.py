@@ -8,16 +8,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bodycast.body.kinematics import to_matrices
+from bodycast.body.kinematics import skew, to_matrices
 from bodycast.motion.selfcal.lifting import Cloud
 from bodycast.motion.smplify.start import align
-from bodycast.motion.sticks import length
 from bodycast.motion.tables import best, equal
+from bodycast.motion.triangulation import inverted
 
 _PROPOSALS, _TRIES = 64, 4
 _SLACKS = 0.3, 0.15, 0.08, 0.04, 0.02, 0.0
 """Metres of further doubt, one for each step."""
 _TAILS = 4.0
+_TURNS = skew(np.eye(3))
 _CHANCE = 0.22
 """Metres: the spread in each direction of two points that have nothing to do with each other."""
 
@@ -41,18 +42,17 @@ def register(fixed: Cloud, moving: Cloud) -> Registration | None:
     first, second = first[enough], second[enough]
     if not len(first):
         return None
-    targets, sources = fixed.points[first], moving.points[second]
-    shared = (fixed.shown[first] & moving.shown[second]).astype(float)
+    a, b = fixed[first], moving[second]
+    shared = (a.shown & b.shown).astype(float)
     proposers = np.random.default_rng(0).permutation(len(first))[:_PROPOSALS]
-    poses = [align(sources[pair], targets[pair][None], shared[pair][None]) for pair in proposers]
-    support = np.array(
-        [(shared / (0.3**2 + length(sources @ r[0].T + t - targets) ** 2) ** 2).sum() for r, t in poses]
-    )
+    turns, shifts = align(b.points[proposers], a.points[proposers], shared[proposers])
+    sources, targets = (np.array(each.points[shared > 0].T, np.float32, order="C") for each in (b, a))
+    misses = turns.astype(np.float32) @ sources + shifts.astype(np.float32)[..., None] - targets
+    support = (1 / (0.3**2 + np.einsum("pin,pin->pn", misses, misses)) ** 2).sum(1)
     found: list[Registration] = []
     while len(found) < _TRIES and support.any():
         chosen = support.argmax()
-        turn, shift = poses[chosen]
-        result, matched = _refine(fixed[first], moving[second], first, second, turn[0], shift[0])
+        result, matched = _refine(a, b, first, second, turns[chosen], shifts[chosen])
         found.append(result)
         support[chosen] = support[np.isin(proposers, matched)] = 0
     winner = max(found, key=lambda each: each.merit)
@@ -80,12 +80,17 @@ def _refine(
 ) -> tuple[Registration, np.ndarray]:
     """`a` and `b` are rows `first` and `second` of two clouds. Also says which of these pairs match."""
     shared = a.shown & b.shown
+    # With the axes first, NumPy's loops run long.
+    targets, sources = (each.points.reshape(-1, 3).T.copy() for each in (a, b))
+    doubts = [each.doubt.reshape(-1, 9).T.copy() for each in (a, b)]
     for slack in _SLACKS:
-        now = b.moved(turn, shift)
-        misses = now.points - a.points
-        precision, volume = _inverted(a.doubt + now.doubt + slack**2 * np.eye(3))
-        squares = np.einsum("nki,nkij,nkj->nk", misses, precision, misses)
-        odds = np.log(np.hypot(_CHANCE, 2 * slack) ** 3 / np.sqrt(volume))
+        points = turn @ sources + shift[:, None]
+        doubt = doubts[0] + (turn[:, None, :, None] * turn[:, None]).reshape(9, 9) @ doubts[1]
+        doubt[::4] += slack**2
+        precision, volume = inverted(doubt.reshape(3, 3, -1))
+        pulls = np.einsum("ijn,jn->in", precision, points - targets)
+        squares = np.einsum("in,in->n", pulls, points - targets).reshape(shared.shape)
+        odds = np.log(np.hypot(_CHANCE, 2 * slack) ** 3 / np.sqrt(volume)).reshape(shared.shape)
         odds -= (_TAILS + 3) / 2 * np.log1p(squares / _TAILS)
         merits = (np.maximum(odds + 1.5, -2) * shared).sum(1)
         pairs = best(first, merits)
@@ -93,23 +98,16 @@ def _refine(
         pairs = pairs[merits[pairs] > 0]
         if not (slack and len(pairs)):
             break
-        weights = (precision * (shared / (_TAILS + squares))[..., None, None])[pairs]
-        middle = now.points[pairs].mean((0, 1))
-        moves = np.zeros((*weights.shape[:2], 6, 3))
-        moves[..., :3, :] = np.cross(np.eye(3), (now.points[pairs] - middle)[..., None, :])
-        moves[..., 3:, :] = np.eye(3)
-        pushes = moves @ weights
-        curvature = np.tensordot(pushes, moves, ([0, 1, 3], [0, 1, 3])) + 1e-3 * np.eye(6)
-        step = -np.linalg.solve(curvature, np.einsum("nkji,nki->j", pushes, misses[pairs]))
+        at, trust = (
+            (14 * pairs[:, None] + np.arange(14)).ravel(),
+            (shared / (_TAILS + squares))[pairs].ravel(),
+        )
+        middle = points[:, at].mean(1)
+        moves = np.empty((6, 3, len(at)))
+        moves[:3], moves[3:] = _TURNS @ (points.take(at, 1) - middle[:, None]), np.eye(3)[..., None]
+        pushes = np.einsum("ain,ijn->ajn", moves, precision.take(at, 2) * trust).reshape(6, -1)
+        curvature = pushes @ moves.reshape(6, -1).T + 1e-3 * np.eye(6)
+        step = -np.linalg.solve(curvature, moves.reshape(6, -1) @ (pulls.take(at, 1) * trust).ravel())
         change = to_matrices(step[:3])
         turn, shift = change @ turn, change @ (shift - middle) + middle + step[3:]
     return Registration(turn, shift, float(merits[pairs].sum()), first[pairs], second[pairs]), pairs
-
-
-def _inverted(matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Inverses and determinants of symmetric 3 by 3 matrices, several times faster than LAPACK's."""
-    a, b, c, _, d, e, _, _, f = np.moveaxis(matrices.reshape(*matrices.shape[:-2], 9), -1, 0)
-    xx, xy, xz, yz = d * f - e * e, c * e - b * f, b * e - c * d, b * c - a * e
-    volume = a * xx + b * xy + c * xz
-    entries = np.stack([xx, xy, xz, xy, a * f - c * c, yz, xz, yz, a * d - b * b], -1)
-    return (entries / volume[..., None]).reshape(matrices.shape), volume

@@ -9,12 +9,12 @@ import numpy as np
 from bodycast.body.kinematics import BELOW, PARENTS, skew, turning_axes
 from bodycast.body.prior import MOVING
 from bodycast.motion.smplify.state import UNKNOWNS
-from bodycast.tensors import Array, library, like
+from bodycast.tensors import Array, library, like, packed
 
 _JOINTS = [0, 0, *MOVING]
 """The joint of each three unknowns."""
 _CARRIERS = [PARENTS[joint] for joint in MOVING]
-_FOLLOWS = BELOW[np.ix_(_JOINTS, _JOINTS)].T.repeat(3, 0).repeat(3, 1) * np.tri(UNKNOWNS)
+_LEADS = np.triu(BELOW[np.ix_(_JOINTS, _JOINTS)].repeat(3, 0).repeat(3, 1))
 
 
 def carried(bones: np.ndarray) -> np.ndarray:
@@ -49,10 +49,10 @@ class Chain:
         return self._gather(self._levers @ forces)
 
     def curvature(self, weights: Array) -> Array:
-        """The lower triangle of J' W J, for (F, K, 3, 3) weights."""
+        """The upper triangle of J' W J, for (F, K, 3, 3) weights."""
         momenta = self._gather(self._levers @ weights @ self._levers.swapaxes(2, 3))
-        result = momenta @ self._twists.swapaxes(1, 2)
-        result *= like(_FOLLOWS, result)
+        result = packed(self._twists @ momenta.swapaxes(1, 2))
+        result *= like(_LEADS, result)
         return result
 
 

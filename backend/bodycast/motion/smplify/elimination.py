@@ -16,9 +16,9 @@ class Elimination:
         """`pushes` (F, K, 3, C) are the changes of the forces on the points with each shared unknown."""
         self._columns = np.dstack([local.chain.back(pushes), local.gradient])
         # LAPACK reads arrays as their transposes. NumPy has no triangular solve for stacks of them.
-        self._roots = [dpotrf(curvature.T, clean=False)[0] for curvature in local.curvature]
+        self._roots = [dpotrf(curvature.T, lower=True, clean=False)[0] for curvature in local.curvature]
         for root, columns in zip(self._roots, self._columns, strict=True):
-            columns[:] = dtrsm(1, root, columns.T, side=1, overwrite_b=True).T
+            columns[:] = dtrsm(1, root, columns.T, side=1, lower=True, trans_a=True, overwrite_b=True).T
 
     @property
     def explained(self) -> np.ndarray:
@@ -28,7 +28,8 @@ class Elimination:
 
     def following(self, step: np.ndarray) -> np.ndarray:
         """The (F, `UNKNOWNS`) step of the poses that goes with a (C,) step of the shared unknowns."""
-        return shortened(-np.array([*map(dtrsv, self._roots, self._columns @ np.append(step, 1))]))
+        pairs = zip(self._roots, self._columns @ np.append(step, 1), strict=True)
+        return shortened(-np.array([dtrsv(root, column, lower=True, trans=True) for root, column in pairs]))
 
 
 def growth(problem: Problem, rotations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,12 +10,14 @@ from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
 from bodycast.motion.regressor import NUMBERS, POSE
 from bodycast.motion.smplify.state import Motion
-from bodycast.motion.sticks import unit
 from bodycast.motion.subject import Subject
 from bodycast.motion.triangulation import centres_of, directions
+from bodycast.vectors import unit
 
 _AGREEING = 1.0
 """The squared distance between two rotation matrices, about 40 degrees, at which a view counts a quarter."""
+_LEADERS = 8
+"""Of this many views that show the most, the one that the others agree with best leads."""
 
 
 def answer_axes(camera: Camera, middles: np.ndarray) -> np.ndarray:
@@ -42,9 +44,11 @@ def fuse(cameras: Sequence[Camera], subject: Subject, answers: np.ndarray) -> Mo
     for view, camera in enumerate(cameras):
         facings[:, view] = answer_axes(camera, middles[:, view]) @ facings[:, view]
     flat, shown = facings.reshape(*seen.shape[:2], 9), subject.confidence.sum(2) ** 2 + 1e-12
-    likeness = 1 / (1 + (6 - 2 * flat @ flat.swapaxes(1, 2)) / _AGREEING) ** 2
-    leader = ((likeness @ shown[..., None])[..., 0] * seen.any(2)).argmax(1)
-    shares = likeness[np.arange(len(leader)), leader] * shown
+    leaders = np.sort(np.argsort(-shown, 1)[:, :_LEADERS])
+    leading = np.take_along_axis(flat, leaders[..., None], 1)
+    likeness = 1 / (1 + (6 - 2 * leading @ flat.swapaxes(1, 2)) / _AGREEING) ** 2
+    backing = (likeness @ shown[..., None])[..., 0] * np.take_along_axis(seen.any(2), leaders, 1)
+    shares = likeness[np.arange(len(backing)), backing.argmax(1)] * shown
     shares /= shares.sum(1, keepdims=True)
     facing = nearest_rotations(np.einsum("fv,fvij->fij", shares, facings))
     angles = np.einsum("fv,fvji->fji", shares, poses[:, :, MOVING]).reshape(len(facing), -1)

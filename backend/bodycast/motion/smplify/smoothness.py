@@ -24,7 +24,7 @@ class Smoothness:
     def solve(
         self, gradient: np.ndarray, curvature: np.ndarray, differences: np.ndarray, slack: float
     ) -> np.ndarray:
-        """The Gauss-Newton step, given the frames' own (F, U) gradients and lower (F, U, U) curvatures."""
+        """The Gauss-Newton step, given the frames' own (F, U) gradients and upper (F, U, U) curvatures."""
         count, size = gradient.shape
         bends = np.diff(differences, axis=0)
         first, second = self.first**2, self.second**2
@@ -36,8 +36,8 @@ class Smoothness:
         # LAPACK's lower band: `band[frame, unknown, k]` is the entry k rows below the diagonal.
         band = np.zeros((count, size, 2 * size + 1))
         frame, row, item = band.strides
-        as_strided(band, (count, size, size), (frame, item, row - item))[:] = curvature
-        band[..., size:] = 0  # the upper triangles landed here
+        as_strided(band, (count, size, size), (frame, row - item, item))[:] = curvature
+        band[..., size:] = 0  # the lower triangles landed here
         first, second = np.pad(first, ((1, 1), (0, 0))), np.pad(second, ((2, 2), (0, 0)))[: count + 2]
         band[..., 0] += first[:-1] + first[1:] + second[:-2] + 4 * second[1:-1] + second[2:]
         band[..., size] = -first[1:] - 2 * (second[1:-1] + second[2:])

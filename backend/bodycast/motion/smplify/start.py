@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.ndimage import median_filter
-from scipy.spatial.transform import Rotation, Slerp
 
 from bodycast.body.kinematics import JOINT
 from bodycast.body.landmarks import Landmarks
@@ -11,6 +10,7 @@ from bodycast.body.prior import MOVING, PosePrior
 from bodycast.errors import BodycastError
 from bodycast.motion.smplify.fusion import nearest_rotations
 from bodycast.motion.smplify.state import Motion
+from bodycast.vectors import unit
 
 _LIMBS = [
     ([f"{side}_{name}" for name in chain], [MOVING.index(JOINT[f"{side}_{name}"]) for name in joints])
@@ -74,12 +74,13 @@ def bridged(motion: Motion, times: np.ndarray, frames: np.ndarray) -> Motion:
     """A motion that is known at some frame numbers, at all of `frames`."""
     if len(times) == 1:
         return motion[np.zeros(len(frames), int)]
-    turns = Slerp(times, Rotation.from_matrix(motion.facing))(frames.clip(times[0], times[-1])).as_matrix()
-    return Motion(_filled(frames, times, motion.pelvis), turns, _filled(frames, times, motion.angles))
+    before = (np.searchsorted(times, frames, "right") - 1).clip(0, len(times) - 2)
+    share = ((frames - times[before]) / np.diff(times)[before]).clip(0, 1)
+    return motion[before].moved(share[:, None] * motion[before].step_to(motion[before + 1]))
 
 
 def align(source: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Rotations and shifts that take (K, 3) points nearest to each of (F, K, 3), with (F, K) weights."""
+    """Rotations and shifts that take (K, 3) or (F, K, 3) points nearest to (F, K, 3), with (F, K) weights."""
     shares = (weights / weights.sum(1, keepdims=True))[..., None]
     middle, centres = (shares * source).sum(1), (shares * targets).sum(1)
     turns = nearest_rotations((shares * (targets - centres[:, None])).swapaxes(1, 2) @ source)
@@ -93,21 +94,15 @@ def _anchors(landmarks: Landmarks, points: np.ndarray) -> np.ndarray:
 
 
 def _directions(chain: np.ndarray) -> np.ndarray:
-    bones = np.diff(chain, axis=1)
-    return bones / (np.linalg.norm(bones, axis=-1, keepdims=True) + 1e-9)
-
-
-def _filled(frames: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(frames, times, column) for column in values.T])
+    return unit(np.diff(chain, axis=1))
 
 
 def _steadied(points: np.ndarray, frames: np.ndarray, fps: float) -> np.ndarray:
     """Without gaps, and without glitches shorter than a twelfth of a second."""
-    result = np.zeros(points.shape)
-    for index, track in enumerate(points.swapaxes(0, 1)):
-        if (known := np.isfinite(track[:, 0])).any():
-            filled = _filled(frames, frames[known], track[known])
-            result[:, index] = np.transpose(
-                [median_filter(c, 2 * int(fps / 12) + 1, mode="nearest") for c in filled.T]
-            )
-    return result
+    tracks, reach = points.reshape(len(points), -1).T.copy(), int(fps / 12)
+    for row in np.flatnonzero(np.isnan(tracks).any(1)):
+        known = np.isfinite(tracks[row])
+        tracks[row] = np.interp(frames, frames[known], tracks[row, known]) if known.any() else 0
+    padded = np.pad(tracks, ((0, 0), (reach, reach)), "edge")
+    steady = median_filter(padded.ravel(), 2 * reach + 1).reshape(padded.shape)  # quickest in one row
+    return steady[:, reach : reach + len(points)].T.reshape(points.shape)

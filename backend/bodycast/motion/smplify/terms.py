@@ -74,7 +74,7 @@ class Linearised:
         self.chain = Chain(angles, self.rotations, self.joints, points, bones)
         self.gradient = self.chain.back(self.forces[..., None])[..., 0]
         self.curvature = self.chain.curvature(self.weights)
-        """Only the lower triangle counts."""
+        """Only the upper triangle counts."""
 
         gradient, curvature = prior.pull(angles, PRIOR_TEMPERATURE, PRIOR_WEIGHT)
         beyond, calm = angles - angles.clip(*prior.limits), problem.unseen / CALM_SPREAD**2

@@ -7,13 +7,6 @@ Crew = dict[int, int]
 """Views that are placed against each other, and the ticks by which each must be delayed."""
 Link = tuple[float, int]
 """How sure it is, and the ticks by which the second crew must be delayed to join the first."""
-_NEIGHBOURS = 4
-
-
-def partners(views: list[int]) -> list[tuple[int, int]]:
-    """Every pair of up to nine views. In a larger rig, each has eight partners."""
-    places = combinations(range(len(views)), 2)
-    return [(views[a], views[b]) for a, b in places if min(b - a, len(views) + a - b) <= _NEIGHBOURS]
 
 
 def join(crews: list[Crew], link: Callable[[Crew, Crew], Link | None]) -> list[Crew]:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg.lapack import dsygv
 
 from bodycast.motion.cameras import Camera
-from bodycast.motion.sticks import length
 from bodycast.motion.sync.strokes import Strokes
 from bodycast.motion.tables import Table
 
@@ -44,14 +43,15 @@ def essential(first: Camera, second: Camera) -> np.ndarray:
 
 
 def accord(matrix: np.ndarray, a: Strokes, b: Strokes) -> Accord:
-    misses, _, across_a, across_b = _misses(matrix, a, b)
-    first, second = np.einsum("nki,nki->nk", across_a, a.moves), np.einsum("nki,nki->nk", across_b, b.moves)
+    misses, scale, slopes = _misses(matrix, a, b)
+    moves = [each.moves.transpose(2, 0, 1) for each in (a, b)]
+    first, second = ((dx * x + dy * y) / scale for (dx, dy), (x, y) in zip(slopes, moves, strict=True))
     weights, energy = np.minimum(a.weights, b.weights), first**2 + second**2
     share = weights / (energy + _JITTER**2)
     miss, drift = (weights * np.minimum(error, _WRONG) for error in (misses, abs(first + second)))
-    terms = weights, miss, drift, share * energy, -2 * share * first * second
-    brisk = weights * (np.maximum(length(a.moves), length(b.moves)) > _WRONG)
-    return Accord(*(term.sum(1) for term in (*terms, brisk)))
+    brisk = weights * (np.maximum(*(x * x + y * y for x, y in moves)) > _WRONG**2)
+    terms = np.array([weights, miss, drift, share * energy, -2 * share * first * second, brisk])
+    return Accord(*terms @ np.ones(14, terms.dtype))
 
 
 def fundamental(a: Strokes, b: Strokes) -> np.ndarray:
@@ -59,32 +59,34 @@ def fundamental(a: Strokes, b: Strokes) -> np.ndarray:
     weights = np.minimum(a.weights, b.weights) + 1e-6
     shifts = [np.eye(3), np.eye(3)]
     for shift, strokes in zip(shifts, (a, b), strict=True):
-        shift[2, :2] = -np.einsum("nk,nki->i", weights, strokes.places[..., :2]) / weights.sum()
-    first, second = (s.places.reshape(-1, 3) @ shift for s, shift in zip((a, b), shifts, strict=True))
-    terms = (first[:, :, None] * second[:, None]).reshape(-1, 9)
+        shift[2, :2] = -(weights.ravel() @ strokes.places.reshape(-1, 3))[:2] / weights.sum()
+    first, second = (shift.T @ s.places.reshape(-1, 3).T for s, shift in zip((a, b), shifts, strict=True))
+    terms = (first[:, None] * second).reshape(9, -1)
 
     def solve(trust: np.ndarray) -> np.ndarray:
-        share = (trust / trust.sum()).ravel()
-        mean = share @ terms
-        moments = (terms.T * share) @ terms - np.outer(mean, mean) + _PERSPECTIVE * _PRODUCTS
+        squares = (terms * (trust / trust.sum()).ravel()) @ terms.T
+        mean = squares[8]
+        moments = squares - mean[:, None] * mean + _PERSPECTIVE * _PRODUCTS
         # Dividing by the slope keeps the fit unbiased when cameras face each other, with the person between.
-        slopes = np.kron(_PLANE, (second.T * share) @ second) + np.kron((first.T * share) @ first, _PLANE)
-        entries = eigh(moments[:8, :8], slopes[:8, :8] + 1e-9 * np.eye(8))[1][:, 0]
-        return shifts[0] @ np.r_[entries, -mean[:8] @ entries].reshape(3, 3) @ shifts[1].T
+        slopes = 1e-9 * np.eye(9)
+        for axis in 0, 1:
+            slopes[3 * axis : 3 * axis + 3, 3 * axis : 3 * axis + 3] += squares[6:, 6:]
+            slopes[axis::3, axis::3] += squares[2::3, 2::3]
+        entries = dsygv(moments[:8, :8], slopes[:8, :8])[1][:, 0]
+        return shifts[0] @ np.append(entries, -mean[:8] @ entries).reshape(3, 3) @ shifts[1].T
 
     matrix = solve(weights)
     for _ in range(3):
-        misses, scale = _misses(matrix, a, b)[:2]
+        misses, scale, _ = _misses(matrix, a, b)
         matrix = solve(weights / (1 + (misses / _TYPICAL) ** 2) / (scale**2 + scale.mean() ** 2))
     return matrix
 
 
-def _misses(matrix: np.ndarray, a: Strokes, b: Strokes) -> tuple[np.ndarray, ...]:
-    """Sampson distances in heights, their divisors, and their slopes along a move in each picture."""
+def _misses(matrix: np.ndarray, a: Strokes, b: Strokes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(N, 14) Sampson distances in heights, their divisors, and (2, 2, N, 14) slopes in each picture."""
     single = matrix.astype(np.float32)
-    in_a = (b.places.reshape(-1, 3) @ single.T).reshape(b.places.shape)
-    in_b = (a.places.reshape(-1, 3) @ single).reshape(a.places.shape)
-    slopes = in_a[..., :2] * a.height[:, None, None], in_b[..., :2] * b.height[:, None, None]
-    scale = np.sqrt(sum(np.einsum("nki,nki->nk", slope, slope) for slope in slopes)) + 1e-12
-    misses = abs(np.einsum("nki,nki->nk", a.places, in_a)) / scale
-    return misses, scale, slopes[0] / scale[..., None], slopes[1] / scale[..., None]
+    in_a = (single @ b.places.reshape(-1, 3).T).reshape(3, -1, 14)
+    in_b = (single.T[:2] @ a.places.reshape(-1, 3).T).reshape(2, -1, 14)
+    slopes = np.array([in_a[:2] * a.height[:, None], in_b * b.height[:, None]])
+    scale = np.sqrt((slopes * slopes).sum((0, 1))) + 1e-12
+    return abs(a.places[..., 0] * in_a[0] + a.places[..., 1] * in_a[1] + in_a[2]) / scale, scale, slopes

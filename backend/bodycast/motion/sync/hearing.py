@@ -8,7 +8,8 @@ from scipy import fft
 from scipy.ndimage import uniform_filter1d
 
 from bodycast.formats.sound import RATE, Sound
-from bodycast.motion.sync.crews import Crew, Link, join, partners
+from bodycast.motion.cameras import partners
+from bodycast.motion.sync.crews import Crew, Link, join
 from bodycast.motion.sync.peaks import peaks
 
 LISTENED = 180.0

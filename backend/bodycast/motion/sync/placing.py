@@ -7,8 +7,8 @@ import numpy as np
 from scipy.fft import next_fast_len
 
 from bodycast.detect.sightings import Sightings
-from bodycast.motion.cameras import Camera
-from bodycast.motion.sync.crews import Crew, Link, join, partners
+from bodycast.motion.cameras import Camera, partners
+from bodycast.motion.sync.crews import Crew, Link, join
 from bodycast.motion.sync.geometry import essential
 from bodycast.motion.sync.pairs import Match, Pair
 from bodycast.motion.sync.refining import refine
@@ -63,6 +63,10 @@ class _Rig:
             (a, b): Pair(rhythms[a], rhythms[b], rate, essential(cameras[a], cameras[b]) if cameras else None)
             for a, b in partners(list(rhythms))
         }
+        self._partners: list[list[tuple[int, Pair, int]]] = [[] for _ in views]
+        for (a, b), pair in self.pairs.items():
+            self._partners[a].append((b, pair, 1))
+            self._partners[b].append((a, pair, -1))
 
     def matches(self, first: Crew, second: Crew, delay: int) -> list[Match]:
         return [pair.at(lag - sign * delay) for pair, lag, sign in self._between(first, second)]
@@ -96,6 +100,8 @@ class _Rig:
         return not poor and 2 * sum(match.refutes for match in matches) > len(matches)
 
     def link(self, first: Crew, second: Crew) -> Link | None:
+        if not self._between(first, second):
+            return None
         (most, delay), (rival, _), *_ = *self.ranked(first, second), (0.0, 0), (0.0, 0)
         if not self.convincing(first, second, delay):
             return None
@@ -107,9 +113,8 @@ class _Rig:
     def _between(self, first: Crew, second: Crew) -> list[tuple[Pair, int, int]]:
         """Each pair with a view in both crews, its lag, and 1 if its views are in that order, else -1."""
         return [
-            (self.pairs[a, b], sign * (ours - theirs), sign)
+            (pair, sign * (ours - second[other]), sign)
             for one, ours in first.items()
-            for other, theirs in second.items()
-            for a, b, sign in [(one, other, 1), (other, one, -1)]
-            if (a, b) in self.pairs and first is not second
+            for other, pair, sign in self._partners[one]
+            if other in second and first is not second
         ]

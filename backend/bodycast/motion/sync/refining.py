@@ -1,5 +1,6 @@
 """From offsets that are right to a few frames to fractions of one."""
 
+from functools import partial
 from statistics import median_low
 
 import numpy as np
@@ -22,18 +23,19 @@ def refine(pairs: dict[_Key, Pair], crew: Crew, level: set[int], rate: float) ->
     lags = {(a, b): crew[a] - crew[b] for a, b in pairs if a in crew and b in crew}
     windows = {key: range(lag - reach, lag + reach + 1) for key, lag in lags.items()}
     keys = [key for key, lag in lags.items() if pairs[key].at(lag, windows[key]).seconds]
+    keys_of = {view: [key for key in keys if view in key] for view in crew}
 
     def error(key: _Key, lag: int) -> float:
         match = pairs[key].at(lag, windows[key])
         return match.error if match.seconds else 0.0
 
-    def total(crew: Crew) -> float:
-        return sum(error((a, b), crew[a] - crew[b]) for a, b in keys)
+    def total(view: int, crew: Crew) -> float:
+        return sum(error((a, b), crew[a] - crew[b]) for a, b in keys_of[view])
 
     for _ in range(reach):
         before = crew
         for view in crew:
-            crew = min((crew | {view: crew[view] + step} for step in (0, -1, 1)), key=total)
+            crew = min((crew | {view: crew[view] + step} for step in (0, -1, 1)), key=partial(total, view))
         if crew == before:
             break
 
@@ -52,7 +54,7 @@ def refine(pairs: dict[_Key, Pair], crew: Crew, level: set[int], rate: float) ->
     def gain(view: int) -> tuple[float, int]:
         """How much better the view fits where it is than level with the others."""
         tied = crew | dict.fromkeys(level, median_low(crew[other] for other in level - {view}))
-        own = {(a, b): tied[a] - tied[b] for a, b in keys if view in (a, b)}
+        own = {(a, b): tied[a] - tied[b] for a, b in keys_of[view]}
         gains = [
             min(error(key, lag) - lowest[key], 1) if lag in windows[key] else 1 for key, lag in own.items()
         ]

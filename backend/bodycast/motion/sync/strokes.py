@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
-from scipy.sparse import coo_array
 
 from bodycast.detect.sightings import Sightings
 from bodycast.motion.cameras import Camera
-from bodycast.motion.sticks import length
+from bodycast.motion.sticks import twins
 from bodycast.motion.tables import Table, equal
 from bodycast.motion.timeline import figures_at
+from bodycast.vectors import length
 
 STEP = 0.2
 """Seconds that a stroke lasts: long enough to outgrow a detector's jitter."""
@@ -51,7 +51,7 @@ def find_strokes(camera: Camera, view: Sightings, rate: float) -> Strokes:
     end = order[end]
     points = figures.points / np.maximum(figures.points[..., 2:], 0.1)
     early, late = points[start], points[end]
-    straight, crossed = (length(each - early).sum(-1, keepdims=True) for each in (late, late[:, :, ::-1]))
+    straight, crossed = (length(each - early).sum(-1, keepdims=True) for each in (late, twins(late)))
     weights = np.minimum(figures.weights[start], figures.weights[end]) * (straight < 2 * crossed)
     height = (figures.height[start] + figures.height[end]) / 2
     return Strokes(
@@ -69,9 +69,10 @@ class Rhythm:
 
     def __init__(self, strokes: Strokes, size: int) -> None:
         """`size` is at least the ticks of any two views together."""
-        self.strokes, self.start, rows = strokes, int(strokes.tick[0]), np.arange(len(strokes))
-        adding = coo_array((np.ones(len(rows), np.float32), (strokes.tick - self.start, rows)))
-        signal = (adding @ strokes.tamed.reshape(-1, 28)).reshape(-1, 14, 2)
+        self.strokes, self.start = strokes, int(strokes.tick[0])
+        ticks, rows = np.unique(strokes.tick - self.start, return_index=True)
+        signal = np.zeros((ticks[-1] + 1, 14, 2), np.float32)
+        signal[ticks] = np.add.reduceat(strokes.tamed, rows)
         self.stop = self.start + len(signal)
         self._turns = (np.arange(len(signal)) * _GOLDEN % 1) / (np.square(signal).sum((1, 2)) + 0.3)
         self._turns[np.bincount(strokes.tick - self.start) == 0] = np.inf

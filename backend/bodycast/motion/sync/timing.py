@@ -4,17 +4,18 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
 from bodycast.errors import BodycastError
-from bodycast.formats.footage import Footage
-from bodycast.formats.sound import read_sound
 from bodycast.motion.cameras import Camera
-from bodycast.motion.sync.hearing import LISTENED, listen
 from bodycast.motion.sync.placing import Placement, place
 from bodycast.motion.timeline import evenly_spaced
+
+if TYPE_CHECKING:
+    from bodycast.formats.footage import Footage
 
 _NOTICEABLE = 0.2
 """Of a frame. A smaller offset is taken for none."""
@@ -43,7 +44,7 @@ class Timing:
 
 def synchronise(
     views: Sequence[Sightings],
-    footage: Sequence[Footage],
+    footage: Sequence["Footage"],
     fps: float,
     cameras: Sequence[Camera] | None = None,
 ) -> Timing:
@@ -72,17 +73,22 @@ def synchronise(
 
 def _find_starts(
     views: Sequence[Sightings],
-    footage: Sequence[Footage],
+    footage: Sequence["Footage"],
     fps: float,
     cameras: Sequence[Camera] | None,
     stretch: float,
 ) -> _Verdict:
+    if len(views) == 1:
+        return {0: 0.0}, {}
     videos = [each.video if each.video and each.video.has_sound else None for each in footage]
     heard = []
     if sum(map(bool, videos)) > 1:
         level = dict.fromkeys(range(len(views)), 0.0)
         if cameras and place(views, fps, cameras).delays == level:
             return level, {}
+        from bodycast.formats.sound import read_sound  # keypoint files need no decoder
+        from bodycast.motion.sync.hearing import LISTENED, listen
+
         heard = listen([read_sound(video, LISTENED) if video else None for video in videos])
     # Sound can mislead, and so can a calibration, so whatever they leave in doubt is tried without them.
     verdicts = []

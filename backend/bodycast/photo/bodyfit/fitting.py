@@ -146,9 +146,9 @@ class BodyFitter:
         growth = self.probes.growth(posed, points)
         loads = np.dstack([pulls.stiffness @ growth, pulls.forces])
         crossed, own = chain.back(loads[None])[0], np.tensordot(growth, loads, ((0, 1), (0, 1)))
-        lower = chain.curvature(pulls.stiffness[None])[0]
+        upper = chain.curvature(pulls.stiffness[None])[0]
         curvature = np.block(
-            [[lower + np.tril(lower, -1).T, crossed[:, :-1]], [crossed[:, :-1].T, own[:, :-1]]]
+            [[upper + np.triu(upper, 1).T, crossed[:, :-1]], [crossed[:, :-1].T, own[:, :-1]]]
         )
         gradient = np.append(crossed[:, -1], own[:, -1])
 
