@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.einsum("...i,...i->...", first, second)
+    products = first * second  # adding its columns is several times as fast as `einsum` or `sum`
+    return sum((products[..., k] for k in range(1, products.shape[-1])), products[..., 0])
 
 
 def length(vectors: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 from bodycast.detail.carving import carve
 from bodycast.detail.close_ups import tiles
@@ -55,6 +56,10 @@ def test_tiles_leave_no_point_out(seed, count, side):
     assert (sum(window.weights(points) for window in tiles(points, side)) > 0).all()
 
 
+def lookup(points, normals):
+    return lambda some, _: normals[KDTree(points).query(some)[1]]
+
+
 @pytest.mark.parametrize("perspective", [0, 0.5])
 def test_carving_recovers_ripples_and_moves_nothing_in_the_photo(perspective):
     points, faces = extract(
@@ -64,7 +69,7 @@ def test_carving_recovers_ripples_and_moves_nothing_in_the_photo(perspective):
     ripples = 0.003 * np.sin(points[:, 1] * 2 * np.pi / 0.04)
     rippled = points + np.outer(ripples * (points[:, 2] < -0.099), [0, 0, 1])
     wanted = vertex_normals(frustum.from_frustum(rippled, perspective), faces)
-    carved = carve(points, faces, wanted, np.full(len(points), 0.025), perspective, 0.004, 1)
+    carved = carve(points, faces, lookup(points, wanted), np.full(len(points), 0.025), perspective, 0.004, 1)
     assert np.abs(carved - rippled)[front].max() < 0.0008
     assert np.array_equal(carved[:, :2], points[:, :2])
     assert np.array_equal(carved[points[:, 2] > 0.099], points[points[:, 2] > 0.099])
@@ -77,7 +82,7 @@ def test_carving_does_not_push_a_sheet_through_its_back():
     points, faces = extract(sheet)
     slopes = 0.5 * np.sin(points[:, 0] * 2 * np.pi / 0.2)
     wanted = np.column_stack([slopes, 0 * slopes, 0 * slopes - 1]) / np.hypot(1, slopes)[:, None]
-    carved = carve(points, faces, wanted, np.full(len(points), 0.1), 0, 0.004, 1)
+    carved = carve(points, faces, lookup(points, wanted), np.full(len(points), 0.1), 0, 0.004, 1)
     front = carved[(points[:, 2] < -0.004) & (box(points, 0, 0.09) < 0), 2]
     assert front.min() < -0.012
     assert front.max() < 0.005

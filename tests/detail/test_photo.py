@@ -1,6 +1,9 @@
 """The detail of the demo photo, with the real models."""
 
 import shutil
+from contextlib import nullcontext
+from copy import deepcopy
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,6 +14,7 @@ from scipy.spatial import KDTree
 from bodycast.demo import PHOTO
 from bodycast.detail import Detail, load_close_up_network
 from bodycast.detail.weights import save_close_up_network
+from bodycast.devices import visiting
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_photo
 from bodycast.photo.field import field_of
@@ -36,9 +40,14 @@ def study(pipeline):
 
 
 @pytest.fixture(scope="module")
-def volume(pipeline, study):
+def solid(pipeline, study):
     with torch.no_grad():
         return signed_distances(field_of(pipeline.networks.sdf, study.estimate), study.estimate, 288)
+
+
+@pytest.fixture
+def volume(solid):
+    return deepcopy(solid)
 
 
 def detail_of(study, photo=None):
@@ -46,9 +55,8 @@ def detail_of(study, photo=None):
 
 
 def test_the_mesh_gains_a_nose_and_fingers_and_stays_closed(pipeline, study, volume):
-    before, detail = volume.distances.copy(), detail_of(study)
+    detail = detail_of(study)
     coarse, faces = extract(detail.reshape(volume))
-    assert np.array_equal(before, volume.distances)
     assert len(detail.hands) == 2
     points, faces = detail.add_relief(coarse, faces, volume.cell, pipeline.backbone, pipeline.close_up)
     assert is_closed(faces)
@@ -63,17 +71,38 @@ def test_the_mesh_gains_a_nose_and_fingers_and_stays_closed(pipeline, study, vol
     assert 25 < (depth(*CHEEKS[0]) + depth(*CHEEKS[1])) / 2 - depth(*NOSE) < 45
 
 
-def test_nothing_is_invented_where_no_face_or_hand_is_seen(study, volume):
+def test_on_a_graphics_card_the_close_ups_are_one_batch_and_the_same(
+    pipeline, study, solid, gpu, monkeypatch
+):
+    monkeypatch.setattr("bodycast.detail.close_ups.fast", lambda _: nullcontext())
+    there = replace(study, estimate=replace(study.estimate, mask=study.estimate.mask.to(gpu.device)))
+    here, detail = detail_of(study), detail_of(there)
+    mesh = extract(here.reshape(deepcopy(solid)))
+    detail.reshape(deepcopy(solid))
+    assert gpu.operations["convolution"] > 0
+    assert np.allclose(
+        [hand.joints for hand in detail.hands], [hand.joints for hand in here.hands], atol=2e-3
+    )
+
+    networks = pipeline.backbone, pipeline.close_up
+    expected, before = here.add_relief(*mesh, solid.cell, *networks)[0], gpu.downloads
+    with visiting(gpu.device, *networks):
+        found = here.add_relief(*mesh, solid.cell, *networks)[0]
+        assert gpu.downloads == before + 1
+    assert np.abs(found - expected).max() < 1e-4
+
+
+def test_nothing_is_invented_where_no_face_or_hand_is_seen(study, solid, volume):
     detail = detail_of(study, np.where(study.mask[..., None], np.uint8([60, 70, 120]), study.photo))
-    assert detail.reshape(volume) is volume
+    assert np.array_equal(detail.reshape(volume).distances, solid.distances)
     assert (detail.face, detail.hands) == (None, [])
 
 
 def test_a_folder_of_models_without_the_landmark_models_only_warns(
-    study, volume, tmp_path, monkeypatch, caplog
+    study, solid, volume, tmp_path, monkeypatch, caplog
 ):
     monkeypatch.setenv("BODYCAST_MODELS", str(tmp_path))
-    assert detail_of(study).reshape(volume) is volume
+    assert np.array_equal(detail_of(study).reshape(volume).distances, solid.distances)
     assert "face_landmark.tflite" in caplog.text
     assert "hand_landmark_full.tflite" in caplog.text
 

@@ -4,14 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
-from torch import Tensor
 
+from bodycast.body.kinematics import swing
+from bodycast.devices import fast
 from bodycast.photo import frustum, maps
 from bodycast.photo.backbone import Backbone
 from bodycast.photo.crop import Crop
 from bodycast.photo.networks import NormalNet, cut_out
+from bodycast.raster import sample
+from bodycast.vectors import length, ramp
 
 SHAPE = 192, 192
 _FEATHER = 0.25
@@ -34,8 +35,9 @@ class Window:
 
     def weights(self, points: np.ndarray) -> np.ndarray:
         """(N,) from 1 in the middle to 0 at the edges, and outside."""
-        margins = 1 - np.abs(points[:, :2] - self.centre) * (2 / self.side)
-        return (margins / _FEATHER).clip(0, 1).prod(1)
+        half = float(self.side) / 2
+        across, down = (np.abs(points[:, k] - float(self.centre[k])) for k in (0, 1))
+        return ramp(across, half, (1 - _FEATHER) * half) * ramp(down, half, (1 - _FEATHER) * half)
 
 
 def tiles(points: np.ndarray, side: float) -> list[Window]:
@@ -60,26 +62,24 @@ def tiles(points: np.ndarray, side: float) -> list[Window]:
 class CloseUps:
     windows: list[Window]
     normals: np.ndarray
-    """(windows, 3, H, W) in the camera's axes, or changes to them; zero off the person."""
+    """(windows, H, W, 3) in the camera's axes, or changes to them; zero off the person."""
 
     def at(self, points: np.ndarray, own: np.ndarray) -> np.ndarray:
         """(N, 3) new normals for frustum points that have their `own`; shorter where less is known."""
-        sums, total = np.zeros((len(points), 3)), np.zeros(len(points))
+        sums, total = np.zeros((3, len(points)), np.float32), np.zeros(len(points), np.float32)
+        points = np.asfortranarray(points)
         for window, normals in zip(self.windows, self.normals, strict=True):
             weights = window.weights(points)
-            inside = np.flatnonzero(weights)
-            pixels = frustum.to_pixels((points[inside, :2] - window.centre) * (2 / window.side), SHAPE)
-            values = [ndimage.map_coordinates(n, pixels.T[::-1], order=1, mode="nearest") for n in normals]
+            inside = np.flatnonzero(weights > 0)
+            pixels = frustum.to_pixels(
+                (points.T[:2].take(inside, 1).T - window.centre) * (2 / window.side), SHAPE
+            )
+            values = sample(normals, pixels) + window.adds * own.take(inside, 0)
             weights = window.say * weights[inside] ** 2
-            sums[inside] += (np.column_stack(values) + window.adds * own[inside]) * weights[:, None]
+            for row, column in zip(sums, values.T, strict=True):
+                row[inside] += column * weights
             total[inside] += weights
-        return sums / np.maximum(total.clip(0.01), np.linalg.norm(sums, axis=1))[:, None]
-
-
-def _fine(normals: Tensor, mask: Tensor, gain: float) -> Tensor:
-    """Relief to add. A network that is unsure where a fold lies answers with a shallower one."""
-    extra = gain * (normals - maps.spread(normals, mask, 4))
-    return extra / (1 + extra.square().sum(1, keepdim=True) / _MOST**2).sqrt()
+        return (sums / np.maximum(total.clip(0.01), length(sums.T))).T
 
 
 @torch.inference_mode()
@@ -93,16 +93,21 @@ def look_closely(
 ) -> CloseUps:
     """`picture` and `mask` are the crop round the person, at a high resolution."""
     device, unit = next(network.parameters()).device, len(mask) / 2
-    answers = []
-    for window in windows:
-        crop = Crop(frustum.to_pixels(window.centre[None], mask.shape)[0], window.side * unit / 2, SHAPE)
-        inside = torch.tensor(crop.take_mask(mask), device=device)[None, None].float()
-        person = cut_out(torch.tensor(crop.take(picture), device=device).permute(2, 0, 1)[None] / 255, inside)
-        sure = (2 * maps.box(inside, 7) - 0.8).clamp(0, 1) * inside  # masks are rough
-        found = network(person, inside, backbone(person))
-        found = _fine(found, inside, _CLOTH_GAIN) if window.adds else found + _fine(found, inside, _GAIN)
-        normals = (found * sure)[0].cpu().numpy()
-        # The network takes the window's middle for the camera's axis.
-        turn = Rotation.align_vectors([*window.centre * perspective, 1], [0, 0, 1])[0].as_matrix()
-        answers.append(np.tensordot(turn.astype(np.float32), normals, 1))
-    return CloseUps(windows, np.array(answers))
+    crops = [
+        Crop(frustum.to_pixels(w.centre[None], mask.shape)[0], w.side * unit / 2, SHAPE) for w in windows
+    ]
+    inside = torch.tensor(np.array([crop.take_mask(mask) for crop in crops]), device=device)[:, None].float()
+    colors = torch.tensor(np.array([crop.take(picture) for crop in crops]), device=device)
+    person = cut_out(colors.permute(0, 3, 1, 2) / 255, inside)
+    with fast(device):
+        found = network(person, inside, backbone(person)).float()
+
+    # A network that is unsure where a fold lies answers with a shallower one.
+    adds = torch.tensor([window.adds for window in windows], device=device).view(-1, 1, 1, 1)
+    extra = torch.where(adds, _CLOTH_GAIN, _GAIN) * (found - maps.spread(found, inside, 4))
+    found = found * ~adds + extra / (1 + extra.square().sum(1, keepdim=True) / _MOST**2).sqrt()
+    sure = (2 * maps.box(inside, 7) - 0.8).clamp(0, 1) * inside  # masks are rough
+    # The network takes each window's middle for the camera's axis.
+    turns = swing(np.array([0, 0, 1.0]), np.array([[*window.centre * perspective, 1] for window in windows]))
+    normals = (found * sure).permute(0, 2, 3, 1).cpu().numpy()
+    return CloseUps(windows, normals @ turns[:, None].swapaxes(2, 3).astype(np.float32))

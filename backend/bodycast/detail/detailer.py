@@ -6,12 +6,13 @@ from bodycast.body.posed import PosedBody
 from bodycast.detail.carving import carve
 from bodycast.detail.close_ups import Window, look_closely, tiles
 from bodycast.detail.face import Face, settle_face, write_face
-from bodycast.detail.grids import grown, ramp
+from bodycast.detail.grids import grown, within
 from bodycast.detail.hand_shape import Hand
 from bodycast.detail.hands import settle_hand, write_hand
 from bodycast.detail.landmarks import find_face, find_hands, load_reader, skull
 from bodycast.detail.splitting import split
 from bodycast.detect.crops import Pyramid
+from bodycast.geometry.merging import any_corner
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.backbone import Backbone
@@ -20,6 +21,7 @@ from bodycast.photo.estimate import Estimate
 from bodycast.photo.networks import NormalNet
 from bodycast.photo.volume import Volume
 from bodycast.progress import Progress, silent
+from bodycast.vectors import smoothstep
 
 _CANVAS = 1536
 """Rows of the crop from which the close-ups are cut."""
@@ -27,6 +29,8 @@ _TILE = 0.55
 """The side of a close-up of clothes, in crop units."""
 _FINGER = 0.008
 """Metres. Larger cells cannot hold a finger or a nose."""
+_FINGERTIP = 0.012
+"""Metres of grid that are needed round a joint or a face."""
 _COARSEST, _FINEST = 0.016, 0.0022
 """Metres. Larger cells hold no relief, and a head's edges are split down to the second length."""
 _REACH, _MODELLED_REACH = 0.025, 0.008
@@ -42,24 +46,27 @@ class Detail:
         canvas = crop.enlarged(_CANVAS // crop.shape[0])
         self.picture, self.mask = canvas.take(photo), canvas.take_mask(mask)
         self.body, self.perspective = body, found.scene.perspective
+        self.device = found.mask.device
         self.metre = body.height / 1.7
         self.hands: list[Hand] = []
         self.face: Face | None = None
 
     def reshape(self, volume: Volume, progress: Progress = silent) -> Volume:
-        """A copy with the face and the hands that show clearly. `progress` follows the models' downloads."""
+        """Writes in the face and the hands that show clearly. `progress` follows the models' downloads."""
         if volume.cell > _FINGER * self.metre:
             return volume
         view = Pyramid(self.picture), self.mask, self.body, self.perspective
-        if (reader := load_reader("face", progress)) and (marks := find_face(reader, *view)) is not None:
+        if (reader := load_reader("face", self.device, progress)) and (
+            marks := find_face(reader, *view)
+        ) is not None:
             self.face = settle_face(volume, Face.of(marks))
-        if reader := load_reader("hands", progress):
+        if reader := load_reader("hands", self.device, progress):
             hands = (Hand.of(joints, self.body.height) for joints in find_hands(reader, *view))
             self.hands = [settled for hand in hands if (settled := settle_hand(volume, hand))]
         parts = [hand.joints for hand in self.hands]
         parts += [self.face.points[self.face.shares > 0]] if self.face else []
         if parts:
-            points, reach = np.vstack(parts), 0.025 * self.metre
+            points, reach = np.vstack(parts), _FINGERTIP * self.metre
             volume = grown(volume, points.min(0) - reach, points.max(0) + reach)
         if self.face:
             write_face(volume, self.face)
@@ -76,7 +83,7 @@ class Detail:
         shares = np.zeros(len(points))
         for hand in self.hands:
             reach = 30 * hand.millimetre
-            near = ((points > hand.joints.min(0) - reach) & (points < hand.joints.max(0) + reach)).all(1)
+            near = within(points, hand.joints.min(0) - reach, hand.joints.max(0) + reach)
             gaps = hand.distances(points[near].astype(np.float32)) / hand.millimetre
             shares[near] = np.maximum(shares[near], (1.6 - gaps / 4).clip(0, 1))
         return shares
@@ -94,7 +101,7 @@ class Detail:
         rows, columns = np.nonzero(self.mask[::8, ::8])
         seen = (16 * np.column_stack([columns, rows]) - self.mask.shape[::-1]) / len(self.mask)
         on_head = head.weights(seen) > 0.7
-        windows = [head] * bool(on_head.any())
+        windows = [head] * bool(on_head.any() or not len(seen))
         for hand in self.hands:
             centre = (hand.joints.min(0) + hand.joints.max(0))[:2] / 2
             windows.append(Window(centre, 250 * hand.millimetre, say=10))
@@ -110,13 +117,15 @@ class Detail:
         close_ups = look_closely(
             backbone, network, self.picture, self.mask, self._windows(head), self.perspective
         )
-        normals = vertex_normals(points, faces)
-        chosen = (head.weights(points) > 0.5) & (normals[:, 2] < -0.1)
+        chosen = head.weights(points) > 0.5
+        normals = vertex_normals(points, faces.compress(any_corner(chosen, faces), 0))
+        chosen &= normals[:, 2] < -0.1
         points, faces = split(points, normals, faces, chosen, _FINEST * self.metre)
         known = self.on_hands(points)
         if self.face:
             _, below, shares = self.face.near(points)
-            known = np.maximum(known, shares * (0.5 + 0.5 * ramp(below, 5, 28)))  # less so round the eyes
+            known = np.maximum(
+                known, shares * (0.5 + 0.5 * smoothstep(below, 5, 28))
+            )  # less so round the eyes
         reaches = _REACH * (_MODELLED_REACH / _REACH) ** known * self.metre
-        wanted = close_ups.at(points, vertex_normals(frustum.from_frustum(points, self.perspective), faces))
-        return carve(points, faces, wanted, reaches, self.perspective, cell, self.metre), faces
+        return carve(points, faces, close_ups.at, reaches, self.perspective, cell, self.metre), faces

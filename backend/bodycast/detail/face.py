@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 from scipy import ndimage
 from scipy.interpolate import RBFInterpolator
 from scipy.spatial import ConvexHull
 
-from bodycast.detail.grids import block, fronts, lattice, ramp, resized
+from bodycast.detail.grids import block, fronts, lattice, resized
 from bodycast.detail.landmarks import CHIN, EYE_CORNERS, FOREHEAD
 from bodycast.photo.volume import Volume
+from bodycast.raster import sample
+from bodycast.vectors import smoothstep
 
 _EYES = 90
 """Millimetres between the outer corners of the eyes. They set the scale of all others here."""
@@ -45,9 +48,10 @@ class Face:
         local, places = (marks - origin) @ np.linalg.inv(axes), np.dstack(np.meshgrid(_ACROSS, _DOWN))
         sides = ConvexHull(local[:, :2]).equations
         margins = -(places @ sides[:, :2].T + sides[:, 2]).max(-1)
-        depths = RBFInterpolator(local[:, :2], local[:, 2], smoothing=3)(places.reshape(-1, 2))
-        shares = _TRUST * ramp(margins, 0, 22) * ramp(places[..., 1], -36, -8)
-        return Face(origin, axes, depths.reshape(margins.shape), shares)
+        depths, near = np.zeros(margins.shape), margins > -3 * _STEP
+        depths[near] = RBFInterpolator(local[:, :2], local[:, 2], smoothing=3)(places[near])
+        shares = _TRUST * smoothstep(margins, 0, 22) * smoothstep(places[..., 1], -36, -8)
+        return Face(origin, axes, depths, shares)
 
     @property
     def millimetre(self) -> float:
@@ -60,10 +64,12 @@ class Face:
 
     def near(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For (N, 3) points: millimetres before the face and below the eyes, and the face's share."""
-        x, y, z = ((points - self.origin) @ np.linalg.inv(self.axes)).T
-        cells = [(y - _DOWN[0]) / _STEP, (x - _ACROSS[0]) / _STEP]
-        depths, shares = (ndimage.map_coordinates(m, cells, order=1) for m in (self.depths, self.shares))
-        return depths - z, y, shares * ramp(np.abs(depths - z), *_FADE)
+        inverse = np.linalg.inv(self.axes).T
+        x, y, z = (inverse @ points.T - inverse @ self.origin[:, None]).astype(np.float32)
+        cells = np.column_stack([x - float(_ACROSS[0]), y - float(_DOWN[0])]) / _STEP
+        maps = np.dstack([self.depths, self.shares]).astype(np.float32)
+        depths, shares = sample(maps, cells, border=cv2.BORDER_CONSTANT).T
+        return depths - z, y, shares * smoothstep(np.abs(depths - z), *_FADE)
 
 
 def settle_face(volume: Volume, face: Face) -> Face | None:
@@ -76,10 +82,10 @@ def settle_face(volume: Volume, face: Face) -> Face | None:
     if (known := np.isfinite(gaps)).sum() <= 0.7 * seen.sum():
         return None
     shift = np.median(gaps[known])
-    covered = ndimage.gaussian_filter(np.where(known, ramp(gaps - shift, -12, -22), 0), 6 / _STEP)
+    covered = ndimage.gaussian_filter(np.where(known, smoothstep(gaps - shift, -12, -22), 0), 6 / _STEP)
     if covered[known].mean() > 0.4:
         return None
-    shares = face.shares * ramp(covered, 0.7, 0.05)
+    shares = face.shares * smoothstep(covered, 0.7, 0.05)
     plane = np.dstack([np.ones_like(shares), *np.meshgrid(_ACROSS, _DOWN)])
     fitted = np.linalg.lstsq(plane[known] * shares[known, None], (gaps - shift)[known] * shares[known])[0]
     moves = np.vstack([fitted[1:, None].clip(-0.3, 0.3), [0]]) * [0, 0, _FOLLOW * mm]
@@ -100,5 +106,5 @@ def write_face(volume: Volume, face: Face) -> None:
     change = 0.8 * before * face.millimetre / volume.cell - part.distances
     # Nothing is added near the head's outline, which must stay the photo's.
     inland = ndimage.gaussian_filter(ndimage.distance_transform_edt(part.distances.min(2) < 0), 1)
-    growth = ramp(inland * volume.cell / face.millimetre, 1, 12)[..., None].astype(np.float32)
+    growth = smoothstep(inland * volume.cell / face.millimetre, 1, 12)[..., None].astype(np.float32)
     part.distances[...] += shares * np.where(change < 0, growth * change, change)

@@ -10,10 +10,10 @@ AXES = [1, 0, 2]
 """Between x, y, z and a grid's indices, either way."""
 
 
-def ramp(values: np.ndarray, start: float, end: float) -> np.ndarray:
-    """Rises smoothly from 0 at `start` to 1 at `end`."""
-    share = ((values - float(start)) / float(end - start)).clip(0, 1)
-    return share * share * (3 - 2 * share)
+def within(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """The numbers of the (N, 3) points that lie in a box."""
+    inside = [(each > least) & (each < most) for each, least, most in zip(points.T, low, high, strict=True)]
+    return np.flatnonzero(np.logical_and.reduce(inside))
 
 
 def resized(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -22,11 +22,13 @@ def resized(grid: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def grown(volume: Volume, low: np.ndarray, high: np.ndarray) -> Volume:
-    """A copy whose grid reaches from `low` to `high` at least."""
+    """The volume if its grid reaches from `low` to `high`, or else a copy that does."""
     last = volume.origin + (np.array(volume.distances.shape)[AXES] - 1) * volume.cell
     before, after = (
         np.ceil(gap.clip(0) / volume.cell).astype(int) for gap in (volume.origin - low, high - last)
     )
+    if not (before.any() or after.any()):
+        return volume
     grid = np.pad(volume.distances, np.column_stack([before, after])[AXES], constant_values=5)
     return Volume(grid, volume.origin - before * volume.cell, volume.cell)
 

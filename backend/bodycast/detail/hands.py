@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from bodycast.detail.grids import block, fronts, lattice, ramp, resized
+from bodycast.detail.grids import block, fronts, lattice, resized
 from bodycast.detail.hand_shape import Hand
 from bodycast.detail.landmarks import KNUCKLES, WRIST
 from bodycast.photo.volume import Volume
+from bodycast.vectors import smoothstep
 
 _MARGINS = np.array([[-45, -45, -60], [45, 45, 95]])
 """Millimetres round the joints within which the grid may change."""
@@ -28,7 +29,7 @@ def settle_hand(volume: Volume, hand: Hand) -> Hand | None:
     shift = np.nanmedian(theirs - probes[:, 2] - steps[inside.argmax(1)])
     # The wrist goes to the middle of the forearm, and takes the palm along.
     lift = np.nan_to_num(theirs[0] + min(thickness[0] / 2, 24 * mm) - joints[WRIST, 2] - shift)
-    follows = ramp(np.linalg.norm(joints - joints[WRIST], axis=1), 200 * mm, 0)
+    follows = smoothstep(np.linalg.norm(joints - joints[WRIST], axis=1), 200 * mm, 0)
     depths = joints[:, 2] + shift + np.clip(lift, -35 * mm, 35 * mm) * follows
     return replace(hand, joints=np.column_stack([joints[:, :2], depths]))
 
@@ -46,7 +47,11 @@ def write_hand(volume: Volume, hand: Hand) -> None:
     new = hand.distances(points.reshape(-1, 3)).reshape(shape)
     beside = ndimage.gaussian_filter(new.min(2, keepdims=True), 0.5)
     along = (points - hand.joints[WRIST]) @ hand.axis
-    doubt = ramp(beside, 20 * mm, 8 * mm) * ramp(new, 80 * mm, 55 * mm) * ramp(along, -30 * mm, -15 * mm)
+    doubt = (
+        smoothstep(beside, 20 * mm, 8 * mm)
+        * smoothstep(new, 80 * mm, 55 * mm)
+        * smoothstep(along, -30 * mm, -15 * mm)
+    )
     known = (1 - doubt) ** 2
     sums, weights = (ndimage.gaussian_filter(values, (1.6, 1.6, 0.4)) for values in (rough * known, known))
     filled = (sums + 25e-6 * mm) / (weights + 1e-6) - 4 * mm
@@ -58,5 +63,5 @@ def write_hand(volume: Volume, hand: Hand) -> None:
     new[near] = hand.distances(points[near])
     new = resized(new, old.shape)
     rest = np.maximum(rest, 2 * cell - new)  # a gap, so that a rig can lift the hand from what it rests on
-    share = resized(ramp(along, -12 * mm, 30 * mm), old.shape)
+    share = resized(smoothstep(along, -12 * mm, 30 * mm), old.shape)
     part.distances[...] += share * (np.minimum(rest, new) - old) / cell

@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
@@ -37,23 +38,23 @@ _MODELS = {"face": ("face_landmark.tflite", 192, 1.0), "hands": ("hand_landmark_
 
 
 class Reader:
-    def __init__(self, name: str, folder: Path) -> None:
+    def __init__(self, name: str, folder: Path, device: torch.device) -> None:
         file, self._size, self._depth = _MODELS[name]
-        self._network = network(read_graph(folder / file))
+        graph = read_graph(folder / file)
+        self._network = network(graph.only(graph.outputs[:2]), device)
 
     def look(self, picture: Pyramid, region: Region, looks: list[Look]) -> tuple[np.ndarray, np.ndarray]:
         """For each look, the model's score and its (K, 3) points in pixels."""
-        scores, found = [], []
+        regions = []
         for ahead, aside, zoom, turn in looks:
             x, y = region.place(np.array([0.5 + aside, 0.5 - ahead]))
-            moved = Region(x, y, region.side * zoom, region.angle + turn)
-            points, score, *_ = self._network(picture.crop(moved, self._size)[None])
-            points = points.reshape(-1, 3) / self._size
-            scores.append(score.item())
-            found.append(
-                np.column_stack([moved.place(points[:, :2]), points[:, 2] * moved.side * self._depth])
-            )
-        return np.array(scores), np.array(found)
+            regions.append(Region(x, y, region.side * zoom, region.angle + turn))
+        points, scores = self._network(np.array([picture.crop(each, self._size) for each in regions]))
+        found = [
+            np.column_stack([moved.place(own[:, :2]), own[:, 2] * moved.side * self._depth])
+            for moved, own in zip(regions, points.reshape(len(looks), -1, 3) / self._size, strict=True)
+        ]
+        return scores.ravel(), np.array(found)
 
     def agreed(self, picture: Pyramid, mask: np.ndarray, region: Region, least: float) -> np.ndarray | None:
         """The (K, 3) points, if several looks score at least so much, agree, and lie on the person."""
@@ -67,13 +68,14 @@ class Reader:
         return (points - np.append(last / 2, 0)) / (len(mask) / 2)
 
 
-_reader = cache(Reader)
+_kept = cache(Reader)
+"""Only on the CPU: video memory goes back after each job."""
 
 
-def load_reader(name: str, progress: Progress) -> Reader | None:
+def load_reader(name: str, device: torch.device, progress: Progress) -> Reader | None:
     """The model "face" or "hands", or None and a warning if it cannot be had."""
     try:
-        return _reader(name, google_folder(name, progress))
+        return (_kept if device.type == "cpu" else Reader)(name, google_folder(name, progress), device)
     except BodycastError as error:
         logging.getLogger("bodycast").warning("The %s will be coarser. %s", name, error)
         return None
@@ -99,11 +101,10 @@ def find_hands(
         region = _towards(palm[None], wrist - elbow, window)
         for looks in _STARTS, _CHECKS[1::3]:
             scores, found = reader.look(picture, region, looks)
-            best = found[scores.argmax()]
-            region = (
-                _towards(best, best[KNUCKLES].mean(0) - best[WRIST], window) if scores.max() > 0.2 else region
-            )
-        if (joints := reader.agreed(picture, mask, region, 0.7)) is not None:
+            if seen := scores.max() > 0.2:
+                best = found[scores.argmax()]
+                region = _towards(best, best[KNUCKLES].mean(0) - best[WRIST], window)
+        if seen and (joints := reader.agreed(picture, mask, region, 0.7)) is not None:
             gaps = [np.linalg.norm((joints - other)[:, :2], axis=1).mean() for other in hands]
             hands += [joints] * bool(min(gaps, default=np.inf) > 0.025 * body.height)
     return hands

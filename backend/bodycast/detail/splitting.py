@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from bodycast.geometry.merging import any_corner
+
 _PIECES = {
     1: [[0, 3, 2], [3, 1, 2]],
     2: [[3, 1, 4], [0, 3, 4], [0, 4, 2]],
@@ -17,8 +19,8 @@ def split(
 
     The new ones lie on the curved surface that the vertices' `normals` suggest.
     """
-    touched = chosen[faces].sum(1) > 1
-    kept, faces = faces[~touched], faces[touched]
+    touched = any_corner(chosen, faces)
+    kept, faces = faces.compress(~touched, 0), faces[touched]
     ends = np.sort(np.stack([faces, np.roll(faces, -1, 1)], -1), -1).astype(np.int64)
     halved = chosen[ends].all(-1) & (
         np.linalg.norm(points[ends[..., 0]] - points[ends[..., 1]], axis=-1) > shortest

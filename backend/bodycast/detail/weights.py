@@ -3,22 +3,18 @@
 from copy import deepcopy
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file
 
 from bodycast.errors import BodycastError
-from bodycast.formats.atomic import replacing
 from bodycast.photo.networks import NormalNet
-from bodycast.photo.weights import FORMAT_VERSION
+from bodycast.photo.weights import save_network
 
 _NAME = "detail.safetensors"
 
 
 def save_close_up_network(network: NormalNet, folder: Path) -> None:
-    tensors = {key: value.to("cpu", torch.half).contiguous() for key, value in network.state_dict().items()}
-    with replacing(folder / _NAME) as scratch:
-        scratch.write_bytes(save(tensors, {"format_version": FORMAT_VERSION}))
+    save_network(network, folder / _NAME)
 
 
 def load_close_up_network(folder: Path, normals: NormalNet) -> NormalNet:

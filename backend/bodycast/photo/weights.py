@@ -16,14 +16,15 @@ SHIPPED = Path(__file__).parents[1] / "weights"
 FORMAT_VERSION = "1"
 
 
+def save_network(network: torch.nn.Module, path: Path, **metadata: str) -> None:
+    tensors = {key: value.to("cpu", torch.half).contiguous() for key, value in network.state_dict().items()}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, {"format_version": FORMAT_VERSION, **metadata}))
+
+
 def save_networks(networks: Networks, folder: Path) -> None:
-    metadata = {"format_version": FORMAT_VERSION, "sizes": json.dumps(asdict(networks.sizes))}
     for name, network in networks.named_children():
-        tensors = {
-            key: value.to("cpu", torch.half).contiguous() for key, value in network.state_dict().items()
-        }
-        with replacing(folder / f"{name}.safetensors") as scratch:
-            scratch.write_bytes(save(tensors, metadata))
+        save_network(network, folder / f"{name}.safetensors", sizes=json.dumps(asdict(networks.sizes)))
     if networks.hint is None:  # one from an earlier run would not suit these
         (folder / "hint.safetensors").unlink(missing_ok=True)
 
