@@ -6,6 +6,9 @@ import numpy as np
 
 from bodycast.vectors import length
 
+_CHUNK = 16384
+"""Faces that are worked on at a time, so that they stay in the processor's cache."""
+
 
 @dataclass(frozen=True)
 class Texture:
@@ -49,19 +52,18 @@ class Mesh:
 
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3), each twice as long as its face's area."""
-    a, b, c = np.take(vertices, faces.T, 0)
-    return np.cross(b - a, c - a)
+    parts = (np.take(vertices, some.T, 0) for some in np.array_split(faces, len(faces) // _CHUNK + 1))
+    return np.concatenate([np.cross(b - a, c - a) for a, b, c in parts])
 
 
 def vertex_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Area-weighted, and of unit length even where every face is degenerate, as glTF demands."""
-    return directions(at_corners(faces, face_normals(vertices, faces), len(vertices)))
-
-
-def at_corners(faces: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """(count, C): for each vertex, the sum of its faces' (F, C) values."""
-    corners, columns = np.ascontiguousarray(faces.T, np.intp), np.ascontiguousarray(values.T, float)
-    return np.array([sum(np.bincount(each, column, count) for each in corners) for column in columns]).T
+    corners, sums = np.ascontiguousarray(faces.T, np.intp), np.zeros((3, len(vertices)))
+    for total, column in zip(sums, face_normals(vertices, faces).T, strict=True):
+        weights = column.astype(float)
+        for corner in corners:
+            total += np.bincount(corner, weights, len(total))
+    return directions(sums.T)
 
 
 def directions(vectors: np.ndarray) -> np.ndarray:

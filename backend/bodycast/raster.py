@@ -8,6 +8,8 @@ from scipy import sparse
 
 _NUDGE = np.array([1.3e-6, 0.7e-6])[:, None, None]
 """So that no pixel lies exactly on an edge."""
+_CHUNK = 4096
+"""Triangles that are drawn at a time, so that the work stays in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,12 @@ def signed_areas(corners: np.ndarray) -> np.ndarray:
 
 def cover(corners: np.ndarray, shape: tuple[int, int]) -> Coverage:
     """For (F, 3, 2) columns and rows in a picture of (height, width). A shared edge counts once."""
+    firsts = range(0, max(len(corners), 1), _CHUNK)
+    parts = (_cover(corners[first : first + _CHUNK], first, shape) for first in firsts)
+    return Coverage(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _cover(corners: np.ndarray, first: int, shape: tuple[int, int]) -> tuple[np.ndarray, ...]:
     x, y = planes = np.array(corners.T, float, order="C") + _NUDGE
     areas = signed_areas(planes.T)
     top, left, right = _first(y.min(0), shape[0]), _first(x.min(0), shape[1]), _first(x.max(0), shape[1])
@@ -65,7 +73,7 @@ def cover(corners: np.ndarray, shape: tuple[int, int]) -> Coverage:
     shares, along = np.empty((len(lines), 3), np.float32), steps.astype(np.float32)
     for share, start, slope in zip(shares.T, starts + slopes * left, slopes, strict=True):
         share[:] = start.astype(np.float32)[lines] + along * slope.astype(np.float32)[lines]
-    return Coverage((rows * shape[1] + left)[lines] + steps, faces[lines], shares)
+    return (rows * shape[1] + left)[lines] + steps, (first + faces)[lines], shares
 
 
 def _first(places: np.ndarray, size: int) -> np.ndarray:

@@ -11,11 +11,11 @@ def merged(faces: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarr
     Returns:
         The new number of each vertex, the new faces, and which vertices had to give some back.
     """
-    parents, own = parents.copy(), np.arange(len(parents))
+    parents, own = parents.astype(np.int32), np.arange(len(parents))
     roots, touched = roots_of(parents), np.zeros(len(parents), bool)
-    corners, doubtful = np.ascontiguousarray(faces.T, np.intp), roots == own
+    corners, doubtful = np.ascontiguousarray(faces.T), roots == own
     while True:
-        left = without_collapsed(roots[corners].T)
+        left = without_collapsed(np.array([roots.take(each) for each in corners]).T)
         doubtful[left[any_corner(doubtful, left)]] = True
         bad = _pinched(left, doubtful) & (roots == own)
         if (lone := bad & (np.bincount(roots, minlength=len(own)) == 1)).any():

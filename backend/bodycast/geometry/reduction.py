@@ -100,7 +100,7 @@ def thinned(full: Surface, body: PosedBody) -> Reduction:
     links = np.r_[graph.indices, staying.astype(np.int32)]
     starts = np.append(graph.indptr, np.int32(len(links)))
     graph = sparse.csr_array((np.ones(len(links)), links, starts), (size + 1, size + 1))
-    parents = sparse.csgraph.breadth_first_order(graph, size)[1][:-1].astype(np.intp)
+    parents = sparse.csgraph.breadth_first_order(graph, size)[1][:-1]
     parents[staying] = staying
     numbers, faces, _ = merged(full.faces, parents)
     vertices = means(numbers, full.vertices, numbers.max() + 1)

@@ -55,7 +55,8 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
             weight[to] += feather[..., 0]
     for values in total, weight:
         values[:, : _PATCH * zoom] += values[:, width * zoom :]
-    return cv2.multiply(total, cv2.merge([1 / (weight + np.float32(1e-12))] * 3))[:, : width * zoom]
+    total /= weight.clip(1e-12)[..., None]
+    return total[:, : width * zoom]
 
 
 def _candidates(

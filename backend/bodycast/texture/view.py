@@ -130,7 +130,7 @@ def _cropped(sight: Sight) -> Sight:
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(sight.mask).view(np.uint8))
     width, height = max(width, 1), max(height, 1)
     box = np.s_[top : top + height, left : left + width]
-    rgb, mask, zoom = np.ascontiguousarray(sight.rgb[box]), sight.mask[box], np.ones(2)
+    rgb, mask, zoom = np.ascontiguousarray(sight.rgb)[box], sight.mask[box], np.ones(2)
     if max(width, height) > _LONGEST:
         shape = np.array([width, height]) * _LONGEST // max(width, height) + 1
         rgb, zoom = cv2.resize(rgb, shape, interpolation=cv2.INTER_AREA), shape / (width, height)
