@@ -78,9 +78,8 @@ def arrange(
     """The shots on one clock. Cameras that are not `posed` already are found from the people."""
     footage = [shot.footage for shot in shots if shot.footage]
     if len(shots) == 1:
-        return _timed(
-            [replace(shots[0], view=replace(shots[0].view, size=shots[0].size))], footage, fps, False
-        )
+        sized = replace(shots[0], view=replace(shots[0].view, size=shots[0].size))
+        return _timed([sized], footage, fps, False)
     progress("Synchronising the cameras", 0.0)
     if posed and not any(map(_sideways, shots)):
         return _timed(shots, footage, fps, True)

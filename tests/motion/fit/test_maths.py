@@ -1,17 +1,21 @@
 """The fast paths against plain ones."""
 
+from types import SimpleNamespace
+
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 
-from bodycast.body.kinematics import to_matrices
+from bodycast.body.kinematics import to_matrices, to_rotvecs
 from bodycast.body.landmarks import bind
 from bodycast.formats.bodies import read_body
 from bodycast.motion.cameras import Camera
 from bodycast.motion.smplify.chain import Chain, joint_changes
 from bodycast.motion.smplify.contacts import find_contacts
+from bodycast.motion.smplify.elimination import Elimination
 from bodycast.motion.smplify.smoothness import Smoothness
 from bodycast.motion.smplify.state import UNKNOWNS, Motion
 from bodycast.motion.weights import load_learned
@@ -69,6 +73,26 @@ def test_the_banded_solve_equals_a_dense_one(rng, count):
         ties += rows.T * weights.ravel() @ rows
     wanted = -np.linalg.solve(dense + ties, gradient.ravel() + ties @ values.ravel())
     np.testing.assert_allclose(step.ravel(), wanted, atol=1e-7)
+
+
+@given(seeds, st.sampled_from([0, 1e-9, 1e-3, 1, 3, np.pi - 1e-9]))
+def test_rotations_equal_scipys(rng, angle):
+    rotvecs = angle * Rotation.random(20, rng).as_matrix()[:, 0]
+    matrices = Rotation.from_rotvec(rotvecs).as_matrix()
+    np.testing.assert_allclose(to_matrices(rotvecs), matrices, atol=1e-12)
+    np.testing.assert_allclose(to_rotvecs(matrices), rotvecs, atol=1e-12)
+
+
+@given(seeds)
+def test_eliminating_the_poses_equals_a_dense_solve(rng):
+    roots, columns = rng.normal(size=(2, 6, 40)), rng.normal(0, 0.1, (2, 6, 4))
+    curvature, step = roots @ roots.swapaxes(1, 2), rng.normal(size=3)
+    chain = SimpleNamespace(back=lambda pushes: pushes)
+    local = SimpleNamespace(chain=chain, gradient=columns[..., -1], curvature=np.triu(curvature))
+    poses, answers = Elimination(local, columns[..., :-1]), np.linalg.solve(curvature, columns)
+    explained = np.einsum("fuc,fud->cd", columns[..., :-1], answers)
+    np.testing.assert_allclose(poses.explained, explained, atol=1e-12)
+    np.testing.assert_allclose(poses.following(step), -answers @ np.append(step, 1), atol=1e-12)
 
 
 @given(seeds)

@@ -5,6 +5,8 @@ from bodycast.formats.calibration import match_cameras, read_calibration
 from bodycast.formats.openpose import read_openpose
 from bodycast.motion.people.agreement import AGREEING, disagreeing, mismatch
 from bodycast.motion.people.association import find_subjects
+from bodycast.motion.people.matching import across_views
+from bodycast.motion.timeline import sample_figures
 
 TIMES = np.arange(90) / 30
 
@@ -61,3 +63,13 @@ def test_real_footage(shared_data, take, seen):
     assert [(subject.rows >= 0).sum() / 100 for subject in subjects] == pytest.approx(seen, abs=0.03)
     assert disagreeing(cameras, views, 60) == []
     assert disagreeing(cameras, [*views[:2], views[3], views[2]], 60) == [2, 3]
+
+
+@pytest.mark.parametrize(("count", "least", "most"), [(4, 3, 3), (16, 15, 15), (64, 14, 18)])
+def test_a_view_is_compared_with_all_others_or_in_a_large_rig_with_a_fixed_number(ring, count, least, most):
+    stage = ring(count)
+    figures = sample_figures(stage.cameras, stage.film([stage.walker(np.arange(3) / 30)]), 3)
+    a, b = across_views(figures, count, np.full(len(figures), count))
+    assert (a.frame == b.frame).all() and (a.view < b.view).all()
+    assert len({*zip(a.frame, a.view, b.view, strict=True)}) == len(a)
+    assert least <= 2 * len(a) / len(figures) <= most

@@ -19,10 +19,9 @@ _PARTNERS = 16
 def across_views(figures: Figures, views: int, crowd: np.ndarray) -> tuple[Figures, Figures]:
     """Pairs of figures at one instant, in two views. Where the (N,) `crowd` is large, views draw lots."""
     lots = np.where(np.tri(views, dtype=bool), 1, np.random.default_rng(0).random((views, views)))
-    ranked = (np.sort(lots) + 2 * np.arange(views)[:, None]).ravel()
-    first, drawn = within(
-        2 * figures.view, 2 * figures.view + np.minimum(_PARTNERS / crowd, 1 - 1e-9), ranked
-    )
+    # Each view's lots lie in a range of their own, so that one search serves all the figures.
+    ranked, own = (np.sort(lots) + 2 * np.arange(views)[:, None]).ravel(), 2 * figures.view
+    first, drawn = within(own, own + np.minimum(_PARTNERS / crowd, 1 - 1e-9), ranked)
     wanted = figures.frame[first] * views + np.argsort(lots).ravel()[drawn]
     among, second = equal(wanted, figures.frame * views + figures.view)
     return figures[first[among]], figures[second]
