@@ -3,6 +3,7 @@
 """An armature with SMPL's joints, and one person of a take on it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 import bpy
@@ -15,6 +16,7 @@ from .skeleton import JOINT_NAMES, PARENTS, tails
 
 _SLIDER_LIMIT = 10
 """Blender clamps a shape key to its slider, and this is the widest that it allows."""
+_WEIGHT_LEVELS = 8192
 
 
 def add_rig(
@@ -40,14 +42,22 @@ def add_armature(context: bpy.types.Context, name: str, body: bpy.types.Object, 
     body.users_collection[0].objects.link(rig)
     body.parent = rig
     for joint, weights in zip(JOINT_NAMES, person["weights"].T, strict=True):
-        group, members = body.vertex_groups.new(name=joint), np.flatnonzero(weights)
-        for vertex, weight in zip(members.tolist(), weights[members].tolist(), strict=True):
-            group.add((vertex,), weight, "REPLACE")
+        _weigh(body.vertex_groups.new(name=joint), weights)
     modifier: Any = body.modifiers.new("Armature", "ARMATURE")
     modifier.object = rig
     select_only(context, rig)
     _add_bones(rig, person, 1 / metres_per_unit(context.scene))
     return rig
+
+
+def _weigh(group: bpy.types.VertexGroup, weights: np.ndarray) -> None:
+    """Blender takes one weight a call, so the vertices whose weights round alike go together."""
+    levels = np.rint(weights * _WEIGHT_LEVELS).astype(np.uint16)
+    order = np.argsort(levels, kind="stable")[np.count_nonzero(levels == 0) :]
+    values, starts = np.unique(levels[order], return_index=True)
+    members, spans = order.tolist(), pairwise([*starts.tolist(), len(order)])
+    for weight, (start, end) in zip((values / _WEIGHT_LEVELS).tolist(), spans, strict=True):
+        group.add(members[start:end], weight, "REPLACE")
 
 
 def _add_bones(rig: Any, person: Arrays, scale: float) -> None:
