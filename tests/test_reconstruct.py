@@ -198,3 +198,12 @@ def test_real_photos_give_solids(shared_data, tmp_path):
     for photo in sorted((shared_data / "photos/pexels").iterdir())[:3]:
         bodycast.reconstruct(photo, tmp_path / "person.ply", resolution=256)
         assert 0.02 < load_solid(tmp_path / "person.ply").volume < 0.2
+
+
+def test_on_a_card_the_networks_run_there_and_give_the_cpus_person(gpu):
+    here, there = (
+        bodycast.reconstruct(PHOTO, resolution=128, texture=False, device=device).vertices
+        for device in ("cpu", gpu.name)
+    )
+    assert gpu.operations["convolution"] > 500 and gpu.operations["addmm"] > 500
+    assert KDTree(here).query(there)[0].mean() < 0.003

@@ -22,9 +22,11 @@ _DETAILED, _FINE_CELL = 0.03, 0.006
 """Crop units. This far behind the visible surface all is smoothed later, so finer cells are wasted."""
 _UNSEEN, _FLAKE = 0.1, 0.035
 """That much farther behind, a thinner layer is a guess at hair or a coat, and would hang in rags."""
-_CHUNK, _ROWS = 4096, 8
+_CHUNK, _ROWS = 8192, 8
 """Points and rows of the grid that a processor takes at a time, so that they stay in its cache."""
 _MARGINS = -0.015, 0.05
+_HOPELESS = 0.03
+"""So far beyond the limits, the network is not asked."""
 _SPARE = 0.025
 """Room in front for the fingers and the nose, which saves copying the grid when they are added."""
 
@@ -128,9 +130,10 @@ def signed_distances(
 
     def distance(index: Tensor) -> Tensor:
         column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
-        beyond = torch.maximum(nearest[column] - depth, depth - farthest[column])
+        distances = torch.maximum(nearest[column] - depth, depth - farthest[column])
+        near = (distances < _HOPELESS).nonzero()[:, 0]
         with fast(mask.device):
-            distances = rays(ray_of[column], depth).maximum(beyond)
+            distances[near] = rays(ray_of[column[near]], depth[near]).maximum(distances[near])
         if completion:
             seen = torch.where(completed[column] & ~outlined[column], 1, distances).clamp(max=0.06)
             distances = completion.extend(seen, torch.column_stack([lattice[0, column], depth]))
