@@ -31,7 +31,7 @@ class Coverage:
     def spread(self, values: np.ndarray, triangles: np.ndarray) -> np.ndarray:
         """(N, ...) from (V, ...) values at the vertices of the (F, 3) `triangles`."""
         columns = triangles.astype(np.int32, copy=False).take(self.faces, 0).ravel()
-        entries = self.shares.ravel(), columns, np.arange(0, len(columns) + 1, 3, np.int32)
+        entries = self.shares.ravel(), columns, np.arange(0, len(columns) + 1, 3, dtype=np.int32)
         return sparse.csr_array(entries, (len(self.faces), len(values))) @ values
 
     def nearest(self, depths: np.ndarray) -> "Coverage":

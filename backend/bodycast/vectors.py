@@ -19,12 +19,6 @@ def unit(vectors: ArrayLike) -> np.ndarray:
     return vectors / np.sqrt(dot(vectors, vectors) + 1e-30)[..., None]
 
 
-def bounds(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The least and the greatest of each column. NumPy takes ten times as long down narrow rows."""
-    columns = np.ascontiguousarray(points.T)
-    return columns.min(1), columns.max(1)
-
-
 def ramp(values: ArrayLike, zero: float, one: float) -> np.ndarray:
     """Rises in a straight line from 0 at `zero` to 1 at `one`."""
     return ((np.asarray(values) - float(zero)) / float(one - zero)).clip(0, 1)

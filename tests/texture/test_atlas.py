@@ -85,6 +85,7 @@ def test_a_dense_sponge_is_thinned_and_stays_closed(model, grain):
     full = Surface(*extract(Volume((noise / noise.std()).astype(np.float32), np.zeros(3), 0.01)))
     rough = thinned(full, model.body)
     assert len(rough.light.faces) < len(full.faces) / 2 and is_closed(rough.light.faces)
+    assert trimesh.Trimesh(rough.light.vertices, rough.light.faces, process=False).body_count == 1
     assert np.median(np.linalg.norm(rough.spread(rough.light.vertices) - full.vertices, axis=1)) < 0.003
 
 

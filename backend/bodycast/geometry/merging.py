@@ -1,12 +1,13 @@
 """Merges a closed surface's vertices, as far as that leaves it closed."""
 
 import numpy as np
+from scipy import sparse
 
-from bodycast.geometry.graphs import components
+from bodycast.geometry.graphs import components, edge_graph
 
 
 def merged(faces: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each vertex merges into its parent, unless that is itself or the merger would pinch the surface.
+    """Each vertex merges into its parent, which may be itself, unless that would pinch or sever the surface.
 
     Returns:
         The new number of each vertex, the new faces, and which vertices had to give some back.
@@ -20,6 +21,8 @@ def merged(faces: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarr
         bad = _pinched(left, doubtful) & (roots == own)
         if (lone := bad & (np.bincount(roots, minlength=len(own)) == 1)).any():
             bad[roots[faces[any_corner(lone, faces)]]] = True  # its neighbours have closed over it
+        if not bad.any():
+            bad = _severed(left, roots, corners)
         undone = bad[parents] & (parents != own)
         if not undone.any():
             numbers = np.cumsum(roots == own) - 1
@@ -45,6 +48,13 @@ def roots_of(parents: np.ndarray) -> np.ndarray:
     while not np.array_equal(parents, further := parents[parents]):
         parents = further
     return further
+
+
+def _severed(faces: np.ndarray, roots: np.ndarray, corners: np.ndarray) -> np.ndarray:
+    """Which of the `roots` were joined by the old faces' (3, F) `corners`, and now lie on separate pieces."""
+    pieces = sparse.csgraph.connected_components(edge_graph(faces, len(roots)), False)[1].take(roots)
+    a, b, c = (pieces.take(each) for each in corners)
+    return np.bincount(roots[corners[:, (a != b) | (b != c)]].ravel(), minlength=len(roots)) > 0
 
 
 def _pinched(faces: np.ndarray, among: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bodycast.body.kinematics import UPRIGHT, to_poses
+from bodycast.geometry.graphs import averaging
 from bodycast.mesh import Rig
 from bodycast.rigging.figure import standard
 from bodycast.rigging.skeleton import aim_hands, at_rest, follow, level_feet
@@ -14,6 +15,8 @@ _SQUEEZE = 0.7
 """Skinning narrows a joint that is bent by a right angle to this. The rest pose makes up for no more."""
 _CREASE = 0.25
 """The share of the narrowing that it makes up for in a crease. All of it would hang there as a pouch."""
+_EASING = 6
+"""Rounds of averaging for the weights in a crease."""
 
 
 def bind(statue: Statue) -> Rig:
@@ -21,6 +24,11 @@ def bind(statue: Statue) -> Rig:
     body, scale = standard(statue.body)
     vertices = scale * statue.result.light.vertices
     both = statue.working.spread(skin_weights(statue.division))
+    if statue.working.light is not statue.working.full:  # the stand-in cuts across the narrowest creases
+        creased = np.flatnonzero(both[:, -1] > 0.01)
+        mean = averaging(statue.working.full.edges[creased])
+        for _ in range(_EASING):
+            both[creased] = mean @ both
     weights, creases = four_joints(both[:, :-1]), both[:, -1]
     joints = aim_hands(statue.division.figure.joints, vertices, weights)
     rotations = level_feet(joints, follow(body, joints), vertices, weights)

@@ -100,7 +100,7 @@ def dissect(statue: Statue, sight: Sight) -> Anatomy:
     )
     shares[:, Limb.TRUNK] += seat.sum(1)
     shares[:, Limb.LEFT_LEG :] -= seat
-    labels = sum(shares.take(surface.faces.T, 0)).argmax(1)
+    labels = shares.take(surface.faces.T, 0).sum(0).argmax(1)
     labels = surface.without_islands(
         labels, np.where(np.isin(labels, ARMS), 0.001, 0.012)
     )  # a hand may peep out

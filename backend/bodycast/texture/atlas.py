@@ -97,7 +97,7 @@ def _halves(anatomy: Anatomy) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         parts = np.where(share[anatomy.faces].mean(1) > 0.5, number, parts)
     turns = anatomy.turns[anatomy.faces[:, 0]]
     round_ = surface.blur(surface.soft_normals, 0.025 * anatomy.size)
-    normals = unit(np.einsum("fab,fb->fa", turns, sum(round_.take(surface.faces.T, 0))))
+    normals = unit(np.einsum("fab,fb->fa", turns, round_.take(surface.faces.T, 0).sum(0)))
     behind = dot(normals, _VIEWS[parts, 0]) < 0
     labels = surface.without_islands(2 * parts + behind, 0.0015)
 

@@ -38,7 +38,7 @@ def lab(colors: np.ndarray) -> np.ndarray:
 
 def alike(first: np.ndarray, second: np.ndarray, spread: float | np.ndarray = _SPREAD) -> np.ndarray:
     squares = sum((first[..., k] - second[..., k]) ** 2 for k in range(first.shape[-1]))
-    return np.exp((squares * (-0.5 / spread**2)).clip(-60))  # `exp` is slow near zero
+    return np.exp(np.maximum(squares * (-0.5 / spread**2), -60))  # denormal numbers are very slow
 
 
 def looks(sleeve: Sleeve) -> np.ndarray:

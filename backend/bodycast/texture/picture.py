@@ -28,35 +28,37 @@ def picture(paint: Paint, atlas: Atlas) -> np.ndarray:
     turns = paint.places[paint.anatomy.faces[:, 0], 0] * radians
     sines, cosines = sums(atlas.charts, np.c_[np.sin(turns), np.cos(turns)], atlas.charts.max() + 1).T
     places, shifts = paint.guess(texels.inner, np.arctan2(sines, cosines)[atlas.charts] / radians)
-    places, shifts = (
-        texels.picture(places),
-        texels.picture((shifts.round() + 128).clip(0, 255).astype(np.uint8)),
-    )
+    shifts = (shifts.round() + 128).clip(0, 255).astype(np.uint8)
+    places, shifts = texels.picture(places), texels.picture(shifts)
     zoom = min(side, _GUESSED) // _GRID
     whole = cv2.remap(paint.sheet, enlarged(places, zoom), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     cv2.addWeighted(whole, 1, enlarged(shifts, zoom), 1, -128, whole)
     whole = enlarged(whole, side // len(whole))
-
-    zoom = side // _GRID
-    cells = _TILE // zoom
     for photo, pixels, trust in paint.layers(texels.inner):
         shares = np.zeros((_GRID, _GRID), np.float32)
         shares.put(texels.inner.pixels, trust)
-        pixels, shares = (
-            cv2.copyMakeBorder(m, *[1] * 4, cv2.BORDER_REPLICATE) for m in (texels.picture(pixels), shares)
-        )
-        for top, left in product(range(0, _GRID, cells), repeat=2):
-            part, inner = np.s_[top : top + cells + 2, left : left + cells + 2], np.s_[zoom:-zoom, zoom:-zoom]
-            least, most = cv2.minMaxLoc(shares[part])[:2]
-            if most > 0:
-                tile = whole[top * zoom :, left * zoom :][:_TILE, :_TILE]
-                where = enlarged(pixels[part], zoom)[inner]
-                seen = cv2.remap(photo, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-                if least < 0.999:
-                    share = enlarged(shares[part], zoom)[inner]
-                    seen = cv2.blendLinear(seen, tile, share, 1 - share)
-                tile[:] = seen
+        _overlay(whole, photo, texels.picture(pixels), shares)
     return whole
+
+
+def _overlay(whole: np.ndarray, photo: np.ndarray, pixels: np.ndarray, shares: np.ndarray) -> None:
+    """Blends the photo into the texture, given the grid's places in it and shares of it."""
+    pixels, shares = (cv2.copyMakeBorder(each, 1, 1, 1, 1, cv2.BORDER_REPLICATE) for each in (pixels, shares))
+    zoom = len(whole) // _GRID
+    cells, inner = _TILE // zoom, np.s_[zoom:-zoom, zoom:-zoom]
+    for top, left in product(range(0, _GRID, cells), repeat=2):
+        part = np.s_[top : top + cells + 2, left : left + cells + 2]
+        least, most = cv2.minMaxLoc(shares[part])[:2]
+        if most > 0:
+            tile, where = (
+                whole[top * zoom :, left * zoom :][:_TILE, :_TILE],
+                enlarged(pixels[part], zoom)[inner],
+            )
+            seen = cv2.remap(photo, where, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+            if least < 0.999:
+                share = enlarged(shares[part], zoom)[inner]
+                seen = cv2.blendLinear(seen, tile, share, 1 - share)
+            tile[:] = seen
 
 
 def _side(paint: Paint, atlas: Atlas) -> int:

@@ -40,7 +40,7 @@ def quilt(fine: np.ndarray, usable: np.ndarray, known: np.ndarray, materials: np
         flat = patches.reshape(len(rows), -1)
         squares, open_, strip, sure = np.square(flat), ~known[band], canvas[band], settled[band]
         wanted = np.roll(np.arange(len(starts)), -int(known[band, starts].sum(0).argmax()))
-        for number in wanted[open_.any(0)[spans[wanted]].any(1)]:  # from the edge of what is known, onwards
+        for number in wanted[open_[:, spans[wanted]].any((0, 2))]:  # from the edge of what is known, onwards
             left, across = starts[number], spans[number]
             have, there = strip.take(across, 1), sure.take(across, 1)
             shown = (have * there).ravel()
