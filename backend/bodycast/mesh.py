@@ -6,9 +6,6 @@ import numpy as np
 
 from bodycast.vectors import length
 
-_CHUNK = 16384
-"""Faces that are worked on at a time, so that they stay in the processor's cache."""
-
 
 @dataclass(frozen=True)
 class Texture:
@@ -50,9 +47,14 @@ class Mesh:
     rig: Rig | None = None
 
 
+def chunks(faces: np.ndarray) -> list[np.ndarray]:
+    """Few enough at a time that the work on them stays in the processor's cache."""
+    return np.array_split(faces, len(faces) // 16384 + 1)
+
+
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F, 3), each twice as long as its face's area."""
-    parts = (np.take(vertices, some.T, 0) for some in np.array_split(faces, len(faces) // _CHUNK + 1))
+    parts = (np.take(vertices, some.T, 0) for some in chunks(faces))
     return np.concatenate([np.cross(b - a, c - a) for a, b, c in parts])
 
 

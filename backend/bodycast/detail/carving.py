@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.linalg import cg
 
 from bodycast.geometry.merging import any_corner
-from bodycast.mesh import vertex_normals
+from bodycast.mesh import chunks, vertex_normals
 from bodycast.photo import frustum
 from bodycast.vectors import dot, length, smoothstep
 
@@ -55,9 +55,10 @@ def carve(
     shown, free = np.flatnonzero(seen), facing > -0.3
     normals[shown] = wanted(rough.take(shown, 0), normals.take(shown, 0))
 
-    near = np.ascontiguousarray(faces.compress(any_corner(free, faces), 0).T, np.intp)
-    springs, pulls, areas = _springs(near, places, normals, rays, seen)
-    starts, ends, count = near.ravel(), np.roll(near, -1, 0).ravel(), len(points)
+    near = faces.compress(any_corner(free, faces), 0)
+    parts = (_springs(some.T, places, normals, rays, seen) for some in chunks(near))
+    springs, pulls, areas = (np.hstack(each).ravel() for each in zip(*parts, strict=True))
+    starts, ends, count = near.T.ravel(), np.roll(near.T, -1, 0).ravel(), len(points)
     diagonal = np.bincount(starts, springs, count) + np.bincount(ends, springs, count)
     diagonal += np.bincount(starts, np.tile(areas / 3, 3), count) / reaches**2 + 1e-9
     forces = np.bincount(starts, pulls, count) - np.bincount(ends, pulls, count)
@@ -92,4 +93,4 @@ def _springs(
         trust = ties * np.minimum(seen[k], seen[k - 2]) / (1 + steepness**2)
         springs.append(trust * tilts**2 + _STIFFNESS * ties)
         pulls.append(trust * tilts * misfits)
-    return np.concatenate(springs), np.concatenate(pulls), areas
+    return np.array(springs), np.array(pulls), areas

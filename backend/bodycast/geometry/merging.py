@@ -34,7 +34,7 @@ def merged(faces: np.ndarray, parents: np.ndarray) -> tuple[np.ndarray, np.ndarr
 
 def any_corner(chosen: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """(F,) whether each face has one of the (V,) `chosen` vertices."""
-    a, b, c = chosen[faces].T
+    a, b, c = (chosen.take(corner) for corner in faces.T)
     return a | b | c
 
 

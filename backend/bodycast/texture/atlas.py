@@ -12,6 +12,7 @@ from bodycast.body.kinematics import JOINT
 from bodycast.geometry.graphs import factored
 from bodycast.geometry.merging import any_corner
 from bodycast.geometry.surface import Surface, blurring, split
+from bodycast.mesh import chunks
 from bodycast.raster import cover
 from bodycast.texture.anatomy import Anatomy, Limb
 from bodycast.texture.packing import packed
@@ -73,11 +74,11 @@ def areas(corners: np.ndarray) -> np.ndarray:
 def untangled(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
     """Draws the corners of overturned faces towards their neighbours, which rights most of them."""
     points, near = points.copy(), np.zeros(len(points), bool)
-    corners = np.ascontiguousarray(faces.T, np.intp).T
-    near[faces[np.flatnonzero(areas(points[corners]) <= 0)]] = True
+    for some in chunks(faces):
+        near[some[areas(points.take(some)) <= 0]] = True
     for _ in range(3):
-        near[faces[np.flatnonzero(any_corner(near, corners))]] = True
-    moving, faces = np.unique(faces[np.flatnonzero(any_corner(near, corners))], return_inverse=True)
+        near[faces[np.flatnonzero(any_corner(near, faces))]] = True
+    moving, faces = np.unique(faces[np.flatnonzero(any_corner(near, faces))], return_inverse=True)
     if len(moving):
         faces = faces.reshape(-1, 3)
         local, mean = points[moving], blurring(faces)

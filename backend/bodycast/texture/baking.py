@@ -23,11 +23,13 @@ def refined(atlas: Atlas, reduction: Reduction) -> Atlas:
     leads = np.where((b == c) | (a > b), faces[:, 1], faces[:, 0])
     charts = owners[leads]
     cut, sources, own = split(faces, charts[:, None])
-    beside = np.empty(len(sources), np.intp)
-    beside[cut.ravel()] = leads.repeat(3)
+    beside = np.empty(len(sources), np.int32)
+    for corner in cut.T:
+        beside[corner] = leads
     under = under[np.where(owners[sources] == own, sources, beside)]
     shares = reduction.light.shares(under, reduction.full.vertices.take(sources, 0))
-    points = untangled(dot(shares.T, (atlas.uv @ np.array([1, -1j])).take(under, 0)), cut)
+    corners = atlas.uv @ np.array([1, -1j], np.complex64)
+    points = untangled(dot(shares.T, corners.take(under, 0)), cut)
     uv = np.column_stack([points.real, -points.imag]).clip(0, 1).astype(np.float32)
     return Atlas(uv.take(cut, 0), charts)
 
