@@ -36,11 +36,8 @@ class BODYCAST_OT_fit(FitOptions, JobOperator):
     filter_glob: StringProperty(default=PHONE_GLOB, options={"HIDDEN"})
 
     def draw(self, context: bpy.types.Context) -> None:
-        draw_options(
-            self.layout,
-            self,
-            ("person", "everybody", "height", "first_frame", "last_frame", "smoothing", "fps", "skeleton"),
-        )
+        names = "person", "everybody", "height", "first_frame", "last_frame", "smoothing", "fps"
+        draw_options(self.layout, self, (*names, "skeleton", "image_size"))
 
     def has_files(self) -> bool:
         return bool(self.directory)
@@ -59,6 +56,7 @@ class BODYCAST_OT_fit(FitOptions, JobOperator):
             "weights": optional(preferences(context).weights),
             "fps": round(self.fps, 4) or None,
             "skeleton": None if self.skeleton == "auto" else self.skeleton,
+            "image_size": self.image_size[:] if any(self.image_size) else None,
         }
         if self._used:
             arguments["scene_cameras"] = list(self._used.values())

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+from bpy.props import (
+    BoolProperty,
+    EnumProperty,
+    FloatProperty,
+    IntProperty,
+    IntVectorProperty,
+    StringProperty,
+)
 
 PATH_FLAGS: set[Any] = {"SKIP_SAVE"}
 if bpy.app.version >= (4, 5, 0):
@@ -169,6 +176,13 @@ class FitOptions:
             ("coco17", "COCO 17", "COCO's 17 keypoints"),
             ("halpe26", "Halpe 26", "Pose2Sim's default"),
         ],
+        options={"SKIP_SAVE"},
+    )
+    image_size: IntVectorProperty(
+        name="Image Size",
+        description="Width and height of the pictures behind OpenPose JSON. 0 takes the calibration's",
+        size=2,
+        min=0,
         options={"SKIP_SAVE"},
     )
     save_calibration: _path(

@@ -61,6 +61,7 @@ def test_mistakes_are_sentences_and_add_nothing(bpy, addon, take, tmp_path):
     good = {"directory": str(shoot), "calibration": str(shoot / "calibration/rig.toml")}
     for mistake, sentence in [
         ({"first_frame": 5, "last_frame": 2}, "The frame range"),
+        ({"image_size": (640, 0)}, "The image size must be positive"),
         ({"directory": ""}, "Choose the footage"),
         ({"directory": str(tmp_path / "gone")}, "Cannot read .*gone: No such file"),
         ({"directory": str(shoot / "cam1_json")}, "holds no videos, stills or folders"),

@@ -38,8 +38,9 @@ def log(folder):
 
 
 def test_training_lowers_every_loss_and_the_product_loads_the_result(data, trained, tmp_path):
-    assert train("photo", data, tmp_path, "--steps", "1") == 0
-    before, after = log(tmp_path)[-1], log(trained)[-1]
+    for name, start in ("before", []), ("after", ["--weights", str(trained)]):  # both on the same batch
+        assert train("photo", data, tmp_path / name, "--steps", "1", *start) == 0
+    before, after = (log(tmp_path / name)[-1] for name in ("before", "after"))
     for name in "normals", "depth", "scene", "sdf", "back_depth", "wrong_side":
         assert after[name] < 0.95 * before[name]
     assert after["normal_degrees"] < before["normal_degrees"]  # 27 pictures carry over only a little

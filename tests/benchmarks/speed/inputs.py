@@ -1,8 +1,9 @@
 """The user's photos and footage, seeded stand-ins for those not given, and other sizes of both."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -12,7 +13,8 @@ from PIL import Image
 from bodycast.body.kinematics import forward
 from bodycast.body.landmarks import bind
 from bodycast.formats.bodies import read_body
-from bodycast.formats.calibration import write_calibration
+from bodycast.formats.calibration import match_cameras, read_calibration, write_calibration
+from bodycast.formats.footage import open_footage
 from bodycast.formats.pictures import read_photo
 from bodycast.motion.cameras import Camera
 from bodycast.motion.weights import load_learned
@@ -29,6 +31,9 @@ FPS = 60
 class Shoot:
     cameras: list[Path]
     calibration: Path
+
+    def matched(self) -> list[Camera]:
+        return match_cameras(read_calibration(self.calibration), self.cameras, [None] * len(self.cameras))
 
 
 @dataclass
@@ -64,12 +69,14 @@ class Inputs:
         if self.given_photos:
             return self.given_photos
         studio, rng = studio_of((self._starters,)), np.random.default_rng(self.seed)
-        camera = looking_at("photo", np.array([0, -3, 1.2]), np.array([0, 0, 0.9]), 2000, (1080, 1440))
+        camera = looking_at("photo", np.array([0, -3, 1.2]), np.array([0, 0, 0.9]), 1700, (1080, 1440))
         paths = [self.folder / f"render{number}.jpg" for number in range(3)]
         for path in paths:
             acting = self._performance(rng, 1)
             tableau = Tableau(acting.figure(0), acting.person.garments, studio)
-            Image.fromarray(tableau.film(camera, backdrop(camera, studio, rng), self.seed, None)).save(path)
+            Image.fromarray(tableau.film(camera, backdrop(camera, studio, rng), self.seed, self.seed)).save(
+                path
+            )
         return paths
 
     @cached_property
@@ -83,7 +90,8 @@ class Inputs:
     def _performance(self, rng: np.random.Generator, frames: int) -> Performance:
         studio = studio_of((self._starters,))
         clip = read_clip(studio.library.clips[rng.integers(len(studio.library.clips))])
-        return Performance.of(studio.cast(rng, held_out=True), clip, np.arange(frames))
+        acting = Performance.of(studio.cast(rng, held_out=True), clip, np.arange(frames))
+        return replace(acting, shifts=acting.shifts - [0, acting.figure(0).vertices[:, 1].min(), 0])
 
     def keypoints(self, frames: int, views: int = 4) -> Shoot:
         """OpenPose's JSON of somebody who sways and circles, with heavy-tailed noise of 3 pixels."""
@@ -117,21 +125,39 @@ class Inputs:
         picture.resize([round(side * times**0.5) for side in picture.size]).save(path, quality=95)
         return path
 
-    def repeated(self, videos: list[Path], times: int) -> list[Path]:
-        """Each video's own packets, played over and over, so that decoding costs the same."""
-        (folder := self.folder / f"repeated-{times}").mkdir()
+    def there_and_back(self, videos: list[Path]) -> list[Path]:
+        """Up to 100 frames, forwards and then backwards, which can be repeated without a jump."""
+        (folder := self.folder / "there-and-back").mkdir()
+        for video in videos:
+            footage = open_footage(video)
+            pictures = [
+                av.VideoFrame.from_ndarray(rgb).reformat(format="yuv420p")
+                for _, rgb in islice(footage.frames(), 100)
+            ]
+            with av.open(folder / f"{video.stem}.mp4", "w") as target:
+                size = {"width": pictures[0].width, "height": pictures[0].height}
+                stream = target.add_stream("h264", round(footage.fps), {"preset": "veryfast"}, **size)
+                for number, picture in enumerate(pictures + pictures[::-1]):
+                    picture.pts = number
+                    target.mux(stream.encode(picture))
+                target.mux(stream.encode())
+        return [folder / f"{video.stem}.mp4" for video in videos]
+
+    def recut(self, videos: list[Path], frames: int) -> list[Path]:
+        """Each video's own packets, cut short or played over and over, so that decoding costs the same."""
+        (folder := self.folder / f"videos-{frames}").mkdir()
         for video in videos:
             with av.open(video) as source, av.open(folder / video.name, "w") as target:
                 stream = target.add_stream_from_template(source.streams.video[0])
                 packets = [packet for packet in source.demux(video=0) if packet.size]
                 length = sum(packet.duration for packet in packets)
-                for turn in range(times):
-                    for packet in packets:
-                        copy = av.Packet(bytes(packet))
-                        copy.pts, copy.dts = packet.pts + turn * length, packet.dts + turn * length
-                        copy.time_base, copy.duration = packet.time_base, packet.duration
-                        copy.stream, copy.is_keyframe = stream, packet.is_keyframe
-                        target.mux(copy)
+                for number in range(frames):
+                    packet, shift = packets[number % len(packets)], number // len(packets) * length
+                    copy = av.Packet(bytes(packet))
+                    copy.pts, copy.dts = packet.pts + shift, packet.dts + shift
+                    copy.time_base, copy.duration = packet.time_base, packet.duration
+                    copy.stream, copy.is_keyframe = stream, packet.is_keyframe
+                    target.mux(copy)
         return [folder / video.name for video in videos]
 
 

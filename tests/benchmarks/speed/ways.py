@@ -31,7 +31,9 @@ def through_command(function: str, case: Result) -> Result:
     (_, inputs), *options = case.arguments.items()
     words = inputs[:] if isinstance(inputs, list) else [inputs]
     for name, value in options:
-        words += [f"--no-{name}"] if value is False else [f"--{name}", *[value] * (value is not True)]
+        words.append(f"--{'no-' * (value is False)}{name.replace('_', '-')}")
+        if not isinstance(value, bool):
+            words.append("x".join(map(str, value)) if isinstance(value, tuple) else value)
     as_command(result := _fresh(case, "command"), [program("bodycast"), function, *words])
     return result
 

@@ -11,7 +11,9 @@ FRAMES = 300
 
 def case(inputs: Inputs, name: str, shoot: Shoot, known: bool, **limits: float) -> Result:
     arguments = {"cameras": shoot.cameras, "output": inputs.folder / "take.npz", "device": inputs.device}
-    arguments |= {"fps": FPS} | ({"calibration": shoot.calibration} if known else {})
+    arguments |= {"fps": FPS} | (
+        {"calibration": shoot.calibration} if known else {"image_size": shoot.matched()[0].size}
+    )
     frames = len(list(shoot.cameras[0].glob("*.json")))
     return Result(
         f"{name}, {len(shoot.cameras)} views, {frames:,} frames", arguments, frames, "frame", limits

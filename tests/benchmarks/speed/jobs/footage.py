@@ -30,11 +30,12 @@ def run(inputs: Inputs) -> Iterator[Result]:
         result.note = f"{result.figures['mm']:.1f} mm from the CPU's joints"
     yield result
 
-    few = max(first.count // 10, 1)
+    few, many = max(first.count // 10, 1), 10 * first.count
     cases = [cold, case("Warm", videos[:2]), usual, case("Warm, cached", videos)]
-    cases.append(case("Warm", videos, few, frames=(0, few - 1)))
+    cases.append(case("Warm", inputs.recut(videos, few), few))
     if inputs.large:
-        cases.append(replace(case("Warm", inputs.repeated(videos, 10), 10 * first.count), limits=limits))
+        long = inputs.recut(inputs.there_and_back(videos), many)
+        cases.append(replace(case("Warm", long, many), limits=limits))
     results = through_api("fit", cases)
     results[2].hold_to(results[1], len(videos) / 2)
     for result in results[5:]:

@@ -66,4 +66,5 @@ def default_command(inputs: Inputs) -> Iterator[Result]:
     several = _case(
         inputs, f"Cold, {len(inputs.photos)} photos", inputs.photos, {"output": f"{inputs.folder}/people/"}
     )
-    yield through_command("reconstruct", replace(several, count=len(inputs.photos), unit="photo"))
+    if len(inputs.photos) > 1:
+        yield through_command("reconstruct", replace(several, count=len(inputs.photos), unit="photo"))

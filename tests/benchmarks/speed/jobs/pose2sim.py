@@ -10,7 +10,7 @@ from inputs import FPS, Inputs
 from measuring import Result, as_command
 from ways import through_api
 
-from bodycast.formats.calibration import match_cameras, read_calibration, write_calibration
+from bodycast.formats.calibration import write_calibration
 from bodycast.formats.openpose import read_openpose
 from jobs import fit
 
@@ -21,8 +21,7 @@ def run(inputs: Inputs) -> Iterator[Result]:
     if not inputs.pose2sim:
         return
     shoot, project = inputs.given_keypoints or inputs.keypoints(fit.FRAMES), inputs.folder / "pose2sim"
-    cameras = match_cameras(read_calibration(shoot.calibration), shoot.cameras, [None] * len(shoot.cameras))
-    write_calibration(cameras, project / "calibration" / "Calib.toml")
+    write_calibration(shoot.matched(), project / "calibration" / "Calib.toml")
     for number, folder in enumerate(shoot.cameras, 1):
         shutil.copytree(folder, project / "pose" / f"cam{number:02}_json")
 

@@ -8,7 +8,9 @@ from inputs import Inputs
 from measuring import Result, as_command, in_new_process, timing
 from ways import program
 
-SAMPLES, BATCH, STEPS = 27, 8, 3
+SAMPLES, STEPS = 27, 2
+BATCHES = 2, 8, 20
+"""The default is 8. Ten times that would need over 10 GB."""
 
 
 def _generated(inputs: Inputs, count: int) -> tuple[Result, Path]:
@@ -38,13 +40,13 @@ def step(inputs: Inputs) -> Iterator[Result]:
         [program("bodycast-train"), "photo", data, *options],
     )
     yield result
-    results = in_new_process(_steps, data, inputs.device, [1, BATCH, 10 * BATCH][: 2 + inputs.large])
+    results = in_new_process(_steps, data, inputs.device, BATCHES[: 2 + inputs.large])
     for result in results[2:]:
-        result.hold_to(results[1], 10)
+        result.hold_to(results[0], BATCHES[2] / BATCHES[0])
     yield from results
 
 
-def _steps(data: Path, device: str, batches: list[int]) -> list[Result]:
+def _steps(data: Path, device: str, batches: tuple[int, ...]) -> list[Result]:
     from bodycast.photo.networks import Networks
     from bodycast_training.optimiser import Optimiser
     from bodycast_training.photo.presets import PRESETS
@@ -55,13 +57,12 @@ def _steps(data: Path, device: str, batches: list[int]) -> list[Result]:
     for batch in batches:
         sized = replace(preset, schedule=replace(preset.schedule, batch=batch))
         task = Supervision(Networks(preset.sizes).to(device), STAGES, data, sized, compiled=False)
-        optimiser, count = Optimiser(task.model.parameters()), 1 if batch > BATCH else STEPS
-        if batch <= BATCH:
-            learn(task, task.losses, task.batches[0], optimiser, 1e-4)
-        results.append(Result(f"Warm, batch of {batch}", count=count, unit="step", way="API"))
+        optimiser = Optimiser(task.model.parameters())
+        learn(task, task.losses, task.batches[STEPS], optimiser, 1e-4)
+        results.append(Result(f"Warm, batch of {batch}", count=STEPS, unit="step", way="API"))
         with timing(results[-1]) as progress:
-            for number in range(count):
+            for number in range(STEPS):
                 progress("Loading")
-                terms = learn(task, task.losses, task.batches[number + 1], optimiser, 1e-4, progress)
+                terms = learn(task, task.losses, task.batches[number], optimiser, 1e-4, progress)
             float(sum(terms.values()))  # waits for a GPU
     return results
