@@ -12,7 +12,7 @@ import pytest
 
 from bodycast import api
 from bodycast.demo import PHOTO
-from bodycast.detect import cache
+from bodycast.detect.video import cache
 
 SIGNAL_WHILE_WRITING = """
 import os, sys

@@ -150,7 +150,7 @@ def fit(
         overlay: An .mp4 file to write, which shows the bodies over the footage.
         save_calibration: A .toml file to write the cameras to. Cameras that were found from the person go
             beside `output` by default, in a file whose name ends in _cameras.toml.
-        device: Only checked: the fit runs on the CPU.
+        device: A torch device. The default is CUDA, then MPS, then the CPU, which also solves short takes.
         weights: A folder that `bodycast-train motion` wrote.
         progress: Called with the current stage and the finished share.
 
@@ -193,21 +193,22 @@ def fit(
     matched = match_cameras(rig, paths, sizes) if rig else repeat(None)
     model, learned = read_body(body), load_learned(weights)
     if device not in (None, "cpu"):
-        from bodycast.devices import choose_device
+        from bodycast.devices import run_with_gpu
 
-        choose_device(device)
+        run_with_gpu(device, repr)  # refuses a device that is not there, before any work
 
     from bodycast.motion.arranging import Shot
     from bodycast.motion.capture import Wishes, capture
     from bodycast.motion.smplify.solver import Solving
 
     seen, fitted = (0.8 if recording.footage else 0.3), (0.9 if overlay else 0.99)
+    wanted = None if people == "all" else people
     views = recording.sightings(
-        skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor, frames
+        skeleton, learned.reader, part_of(progress, 0.0, seen), learned.regressor, frames, wanted, device
     )
     films = recording.footage or repeat(None)
     shots = list(map(Shot, views, films, sizes, matched))
-    wishes = Wishes(None if people == "all" else people, height, fps, frames, Solving(smoothing, device))
+    wishes = Wishes(wanted, height, fps, frames, Solving(smoothing, device))
     takes, shots = capture(shots, rig, model, learned, wishes, part_of(progress, seen, fitted))
     if output is not None:
         for take, path in zip(takes, take_paths(output, people, len(takes)), strict=True):

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from bodycast.detect.video.snapshots import snapshots
 from bodycast.errors import BodycastError
 from bodycast.formats.footage import natural_order, open_footage
 
@@ -53,7 +54,9 @@ def noise(count):
 def assert_shows(footage, picture, tolerance=4):
     rgb = next(footage.frames())[1]
     assert rgb.shape == picture.shape and rgb.dtype == np.uint8 and footage.size == picture.shape[1::-1]
-    assert np.percentile(np.abs(rgb.astype(int) - picture), 80) <= tolerance
+    snapshot = next(snapshots(footage))[1]
+    for shown in rgb, snapshot.sample(np.eye(2, 3), footage.size):
+        assert np.percentile(np.abs(shown.astype(int) - picture), 80) <= tolerance
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.special import expit
 
-from bodycast.detect.crops import Box, Pyramid, Region
+from bodycast.detect.crops import Box, Picture, Region
 from bodycast.tflite import Network, network
 from bodycast.tflite.graph import Graph, read_graph
 from bodycast.tflite.quantising import quantised
@@ -86,7 +86,7 @@ class BlazePose:
 
     @cached_property
     def _detector(self) -> Network:
-        return network(read_graph(self._folder / "pose_detection.tflite"), self._device)
+        return network(_detector_graph(self._folder), self._device)
 
     @cached_property
     def _plain(self) -> Network:
@@ -94,12 +94,12 @@ class BlazePose:
         graph = _landmark_graph(self._folder)
         return network(graph.only(graph.outputs[:-1])) if str(self._device) == "cpu" else self._outlining
 
-    def detect(self, picture: Pyramid, window: Region, threshold: float) -> list[tuple[float, Region]]:
+    def detect(self, picture: Picture, window: Region, threshold: float) -> list[tuple[float, Region]]:
         """A score and a whole-body region for each head that the detector sees in `window`."""
         return self.detections(picture, [window], threshold)[0]
 
     def detections(
-        self, picture: Pyramid, windows: Sequence[Region], threshold: float
+        self, picture: Picture, windows: Sequence[Region], threshold: float
     ) -> list[list[tuple[float, Region]]]:
         """`detect` for each window, in one batch."""
         crops = np.array([picture.crop(window, _DETECTOR_SIZE) for window in windows])
@@ -107,11 +107,11 @@ class BlazePose:
             _heads(*each, threshold) for each in zip(windows, *self._detector(crops * 2 - 1), strict=True)
         ]
 
-    def pose(self, picture: Pyramid, region: Region, outline: bool = True) -> Pose:
+    def pose(self, picture: Picture, region: Region, outline: bool = True) -> Pose:
         """The person in the middle of `region`, if `score` says that there is one."""
         return self.poses(picture, [region], outline)[0]
 
-    def poses(self, picture: Pyramid, regions: Sequence[Region], outline: bool = True) -> list[Pose]:
+    def poses(self, picture: Picture, regions: Sequence[Region], outline: bool = True) -> list[Pose]:
         """`pose` for each region, in one batch."""
         if not regions:
             return []
@@ -127,6 +127,11 @@ def load_blazepose(folder: Path, device: "str | torch.device" = "cpu") -> BlazeP
 
 
 _on_cpu = cache(BlazePose)
+
+
+@cache
+def _detector_graph(folder: Path) -> Graph:
+    return quantised(read_graph(folder / "pose_detection.tflite"))
 
 
 @cache
@@ -153,7 +158,7 @@ def _heads(
     return found
 
 
-def _pose(picture: Pyramid, region: Region, *outputs: np.ndarray) -> Pose:
+def _pose(picture: Picture, region: Region, *outputs: np.ndarray) -> Pose:
     landmarks, score, heat, features, mask = outputs
     landmarks = landmarks.reshape(-1, 5)
     refined, confidence = refine(landmarks[:, :2] / _POSE_SIZE, heat)

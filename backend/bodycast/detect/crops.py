@@ -1,5 +1,6 @@
 """Crops of a picture, and the way back to the picture's pixels."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import cv2
@@ -81,28 +82,37 @@ class Region:
         return (points - 0.5) @ matrix[:, :2].T + matrix[:, 2]
 
 
-class Pyramid:
-    """A picture and its halvings, so that a small crop of a large photo is quick and not aliased."""
+class Picture(ABC):
+    """Whatever crops can be taken from."""
 
-    def __init__(self, rgb: np.ndarray) -> None:
-        self.height, self.width = rgb.shape[:2]
-        self._levels = [np.ascontiguousarray(rgb)]
+    width: int
+    height: int
+
+    @abstractmethod
+    def sample(self, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+        """A picture of this width and height, whose pixels the (2, 3) `matrix` maps here. Black outside."""
 
     def crop(self, region: Region, size: int) -> np.ndarray:
-        """(size, size, 3) float32 from 0 to 1, black outside the picture."""
-        return self.warp(region, size).astype(np.float32) / 255
+        """(size, size, 3) float32 from 0 to 1."""
+        return self.sample(region.to_picture(size), (size, size)).astype(np.float32) / 255
 
-    def warp(self, region: Region, size: int) -> np.ndarray:
-        """The same in the picture's own type and channels."""
-        level = int(np.log2(max(1.3 * region.side / size, 1)))
-        matrix = region.to_picture(size) / 2**level
+    def stretching(self, size: tuple[int, int]) -> np.ndarray:
+        """The matrix with which `sample` gives the whole picture."""
+        scale = np.divide((self.width, self.height), size)
+        return np.column_stack([np.diag(scale), (scale - 1) / 2])
+
+
+class Pyramid(Picture):
+    """A picture and its halvings, so that a small crop of a large photo is quick and not aliased."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.height, self.width = pixels.shape[:2]
+        self._levels = [pixels]
+
+    def sample(self, matrix: np.ndarray, size: tuple[int, int], black: float = 0) -> np.ndarray:
+        level = int(np.log2(max(1.3 * abs(np.linalg.det(matrix[:, :2])) ** 0.5, 1)))
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(self.halved(level), matrix, (size, size), flags=flags)
-
-    def shrunk(self, size: tuple[int, int]) -> np.ndarray:
-        """The whole picture at this width and height."""
-        times = int(np.log2(max(max(self.width, self.height) / max(size), 1)))
-        return cv2.resize(self.halved(times), size, interpolation=cv2.INTER_AREA)
+        return cv2.warpAffine(self.halved(level), matrix / 2**level, size, flags=flags, borderValue=(black,))
 
     def halved(self, times: int) -> np.ndarray:
         """The picture, each pixel of which lies `2**times` pixels from the next."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bodycast.detect.blazepose import SURE, BlazePose, Pose
-from bodycast.detect.crops import Box, Pyramid, Region
+from bodycast.detect.crops import Box, Picture, Pyramid, Region
 
 _MAP_SIDE = 384
 _SMALLEST_REGION = 48
@@ -35,7 +35,7 @@ def find_people(rgb: np.ndarray, model: BlazePose, wanted: int = 1) -> list[Pose
 
 
 def windows(
-    picture: Pyramid, side: float, angle: float, step: tuple[float, float] = (0.7, 0.7), overhang: float = 0
+    picture: Picture, side: float, angle: float, step: tuple[float, float] = (0.7, 0.7), overhang: float = 0
 ) -> list[Region]:
     """Squares over the picture, central ones first. Step and overhang are shares of `side`."""
 
@@ -55,7 +55,7 @@ class Search:
 
     def __init__(
         self,
-        picture: Pyramid,
+        picture: Picture,
         model: BlazePose,
         wanted: int,
         looks: float,

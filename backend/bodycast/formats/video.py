@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
@@ -15,7 +14,7 @@ from av.video.reformatter import VideoReformatter
 
 from bodycast.formats.decoding import check_size
 from bodycast.formats.files import DAMAGED, first_bytes, unreadable
-from bodycast.formats.tones import to_srgb
+from bodycast.formats.frames import Display
 
 _OPTIONS = {
     # Playlists and the like are left out, because they make FFmpeg open other files and addresses.
@@ -37,26 +36,27 @@ class Video:
     """Seconds on the file's own clock at the first frame."""
     count: int
     """Of frames, as far as the header tells."""
-    stretched: tuple[int, int]
-    """Width and height with square pixels, before turning."""
     has_sound: bool
-    transposed: bool
-    steps: tuple[int, int]
-    """Along rows and columns after transposing: -1 reverses them."""
+    display: Display
 
     @property
     def size(self) -> tuple[int, int]:
-        return self.stretched[::-1] if self.transposed else self.stretched
+        return self.display.size
 
     def frames(self, start: float = 0) -> Iterator[tuple[float, np.ndarray]]:
-        """Seconds since the first frame, always rising, and (H, W, 3) uint8 RGB.
+        """As `decoded`, in (H, W, 3) uint8 RGB."""
+        reformatter = VideoReformatter()
+        return ((seconds, self.display.rgb(frame, reformatter)) for seconds, frame in self.decoded(start))
+
+    def decoded(self, start: float = 0) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Seconds since the first frame, always rising, and the frame as it is stored.
 
         They begin with the first frame, or with a key frame before `start` where the format can seek to one.
         """
         with opened(self.path) as (container, stream):
             if start > 0 and container.format.name.startswith(_INDEXED):
                 container.seek(int((self.origin + start) * av.time_base))
-            reformatter, seconds = VideoReformatter(), -1 / self.fps
+            seconds = -1 / self.fps
             for number, frame in enumerate(container.decode(stream)):
                 if not number:
                     stored = frame.width, frame.height
@@ -66,16 +66,7 @@ class Video:
                 time = _time(container, stream, frame)
                 rises = time is not None and time - self.origin > seconds
                 seconds = (time or 0) - self.origin if rises else seconds + 1 / self.fps
-                yield seconds, self._shown(frame, reformatter)
-
-    def _shown(self, frame: av.VideoFrame, reformatter: VideoReformatter) -> np.ndarray:
-        rgb: np.ndarray = reformatter.reformat(
-            frame, *self.stretched, "rgb24", src_color_range=frame.color_range
-        ).to_ndarray()
-        rgb = cv2.transpose(rgb) if self.transposed else np.ascontiguousarray(rgb)
-        if self.steps != (1, 1):
-            rgb = cv2.flip(rgb, {(-1, 1): 0, (1, -1): 1, (-1, -1): -1}[self.steps])
-        return to_srgb(rgb, frame.color_primaries, frame.color_trc)
+                yield seconds, frame
 
 
 def open_video(path: Path) -> Video:
@@ -100,15 +91,14 @@ def open_video(path: Path) -> Video:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         transposed = abs(b) > abs(a)
         down, right = (b, c) if transposed else (d, a)
+        steps = -1 if down < 0 else 1, -1 if right < 0 else 1
         return Video(
             path,
             fps if mean_rate is None else _nominal_rate(path, fps),
             origin=_time(container, stream, first) or 0.0,
             count=max(round(duration * fps), 1),
-            stretched=(max(round(first.width * aspect), 1), first.height),
             has_sound=bool(container.streams.audio),
-            transposed=transposed,
-            steps=(-1 if down < 0 else 1, -1 if right < 0 else 1),
+            display=Display((max(round(first.width * aspect), 1), first.height), transposed, steps),
         )
 
 

@@ -58,13 +58,16 @@ class Recording:
         progress: Progress,
         regressor: Regressor | None = None,
         frames: tuple[int, int | None] = (0, None),
+        people: int | None = None,
+        device: str | None = None,
     ) -> list[Sightings]:
+        """`people` says how many of the largest are wanted, if not all."""
         if self.footage:
-            from bodycast.detect.watch import watch
+            from bodycast.detect.video.watch import watch
 
             # Several cameras are synchronised, and so told where the range lies, by all that they show.
             wanted = frames if len(self.footage) == 1 else (0, None)
-            views = watch(self.footage, reader, progress, regressor, wanted)
+            views = watch(self.footage, reader, progress, regressor, wanted, people, device)
         else:
             start, views = min(map(first_number, self.paths)), []
             for path in self.paths:

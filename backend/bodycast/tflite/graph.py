@@ -131,7 +131,7 @@ def file_content(graph: Graph) -> bytes:
         _record(schema.OperatorCodeT, builtinCode=getattr(schema.BuiltinOperator, kind)) for kind in kinds
     ]
     model = _record(schema.ModelT, version=3, operatorCodes=codes, subgraphs=[subgraph], buffers=buffers)
-    builder = flatbuffers.Builder(sum(buffer.data.nbytes for buffer in buffers[1:]) + (1 << 20))
+    builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")
     return bytes(builder.Output())
 

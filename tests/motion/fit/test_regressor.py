@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from bodycast.body.kinematics import to_matrices
 from bodycast.body.landmarks import bind
-from bodycast.detect import cache
 from bodycast.detect.skeletons import SKELETONS, indices
-from bodycast.detect.watch import watch
+from bodycast.detect.video import cache
+from bodycast.detect.video.watch import watch
 from bodycast.errors import BodycastError
 from bodycast.formats.bodies import read_body
 from bodycast.formats.footage import open_footage

@@ -6,7 +6,8 @@ import pytest
 from PIL import Image
 
 from bodycast.detect.sightings import Sightings
-from bodycast.detect.steadiness import Glimpses
+from bodycast.detect.video.snapshots import Snapshot, snapshots
+from bodycast.detect.video.steadiness import Glimpses
 from bodycast.formats.footage import open_footage
 
 FPS = 10
@@ -36,8 +37,8 @@ def verdict(footage, corners=None):
     times = TIMES[: footage.count] if footage.video else None
     rows = frames, keypoints, np.ones(keypoints.shape[:2])
     glimpses = Glimpses()
-    for seconds, rgb in footage.frames():
-        glimpses.add(seconds, rgb)
+    for seconds, picture in snapshots(footage):
+        glimpses.add(seconds, picture)
     return glimpses.moving(Sightings(Path(), "coco17", footage.size, footage.count, times, *rows))
 
 
@@ -52,7 +53,7 @@ def test_a_pan_a_hand_and_a_bump_are_noticed(record, shifts):
 def test_a_long_clip_is_judged_from_end_to_end(bumped, noticed):
     glimpses, pictures = Glimpses(), filmed(clutter(0), [(0, 0), (3, 7)])
     for seconds in np.arange(300) / 5:
-        glimpses.add(seconds, pictures[int(seconds > bumped)])
+        glimpses.add(seconds, Snapshot.of(pictures[int(seconds > bumped)]))
     nobody = np.zeros(0, int), np.zeros((0, 17, 2)), np.zeros((0, 17))
     assert glimpses.moving(Sightings(Path(), "coco17", (640, 360), 300, None, *nobody)) == noticed
 

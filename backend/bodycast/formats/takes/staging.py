@@ -83,7 +83,7 @@ def _kind(footage: Footage) -> str:
 
 def _clockwise_turns(footage: Footage) -> int:
     if footage.video:
-        return _VIDEO_TURNS.get((footage.video.transposed, footage.video.steps), 0)
+        return _VIDEO_TURNS.get((footage.video.display.transposed, footage.video.display.steps), 0)
     with Image.open(footage.files[0]) as picture:
         return _EXIF_TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1), 0)
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from bodycast.detect.blazepose import Pose
-from bodycast.detect.crops import Box, Pyramid
+from bodycast.detect.crops import Box, Picture
 
 SMALLEST_PATCH = 20
 """Pixels of a map that must change to be worth a look."""
@@ -12,18 +12,19 @@ _MAP_SIDE, _NOISE, _OLDEST = 240, 16, 8
 
 
 class Changes:
-    def __init__(self, picture: Pyramid) -> None:
+    def __init__(self, picture: Picture) -> None:
         self._whole = Box(0, 0, picture.width, picture.height)
         self.size = self._whole.fitted(_MAP_SIDE)
         """Width and height of the maps."""
         self.scale = self._whole.longest / _MAP_SIDE
-        self._before = picture.shrunk(self.size)
+        self._matrix = picture.stretching(self.size)
+        self._before = picture.sample(self._matrix, self.size)
         self._taken = np.zeros(self.size[::-1], np.uint8)
         self._age = 0
 
-    def since_last(self, picture: Pyramid, known: list[Pose]) -> np.ndarray:
+    def since_last(self, picture: Picture, known: list[Pose]) -> np.ndarray:
         """A bool map. While little changes, the picture to compare with is kept, so slow motion adds up."""
-        small, taken = picture.shrunk(self.size), np.zeros_like(self._taken)
+        small, taken = picture.sample(self._matrix, self.size), np.zeros_like(self._taken)
         for pose in known:
             taken |= pose.logits(self._whole, self.size) > -2
         self._taken |= taken

@@ -11,15 +11,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bodycast.detect import cache, tracking
-from bodycast.detect import watch as watch_module
 from bodycast.detect.blazepose import BlazePose
-from bodycast.detect.changes import Changes
 from bodycast.detect.crops import Box, Pyramid, Region
-from bodycast.detect.following import Track
 from bodycast.detect.reading import Reader
 from bodycast.detect.skeletons import LIMBS, indices
-from bodycast.detect.watch import watch
+from bodycast.detect.video import cache
+from bodycast.detect.video import watch as watch_module
+from bodycast.detect.video.changes import Changes
+from bodycast.detect.video.following import Track
+from bodycast.detect.video.snapshots import Snapshot
+from bodycast.detect.video.tracking import Tracker
+from bodycast.detect.video.watch import watch
 from bodycast.downloads import blazepose_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.footage import open_footage
@@ -39,9 +41,13 @@ def uncorrected(pose):
 class Counting(BlazePose):
     looks = 0
 
-    def pose(self, picture, region):
-        self.looks += 1
-        return super().pose(picture, region)
+    def poses(self, picture, regions, outline=True):
+        self.looks += len(regions)
+        return super().poses(picture, regions, outline)
+
+
+def track(frames, model, reader, **options):
+    return Tracker(model, reader, **options).follow(map(Snapshot.of, frames))
 
 
 class Actor:
@@ -94,8 +100,8 @@ def cache_folder(tmp_path, monkeypatch):
 @pytest.fixture
 def short_search(monkeypatch):
     """The first search spends its budget on the empty room, which these tests need not wait for."""
-    monkeypatch.setattr("bodycast.detect.scouting._FIRST_LOOKS", 8)
-    monkeypatch.setattr("bodycast.detect.scouting._TURNED_LOOKS", 0)
+    monkeypatch.setattr("bodycast.detect.video.scouting._FIRST_LOOKS", 8)
+    monkeypatch.setattr("bodycast.detect.video.scouting._TURNED_LOOKS", 0)
 
 
 @pytest.fixture
@@ -113,7 +119,7 @@ def test_a_cartwheel_is_followed_from_a_sideways_start_in_few_looks(actor, model
             yield actor.frame(place)
             spent.append(model.looks)
 
-    sightings = tracking.track(frames(), model, READER)
+    sightings = track(frames(), model, READER)
     assert (sightings.skeleton, sightings.size, sightings.count) == ("blazepose", SIZE, 12)
     assert sightings.frame.tolist() == list(range(12))
     assert all(len(actor.rows(sightings, frame, place)) for frame, place in enumerate(places))
@@ -130,27 +136,70 @@ def test_slow_motion_is_interpolated_and_a_sudden_turn_keeps_its_peak(actor, mod
             yield actor.frame((x, 180, 0.4))
             spent.append(model.looks)
 
-    sightings = tracking.track(frames(), model, uncorrected, fps=60)
+    sightings = track(frames(), model, uncorrected, fps=60)
     assert sightings.frame.tolist() == list(range(30))
     found = sightings.keypoints[:, JOINTS, 0].mean(axis=1) - xs
     assert np.ptp(found) < 5
     assert spent[13] - spent[5] == 2
 
 
+@pytest.mark.parametrize(("fps", "lifts"), [(60, {5: 20, 6: 35, 7: 20}), (30, {3: 35})])
+def test_a_kick_that_goes_out_and_back_between_two_beats_keeps_its_peak(
+    actor, model, short_search, fps, lifts
+):
+    place, joints = (
+        (320, 180, 0.45),
+        indices("blazepose", ["left_hip", "left_knee", "left_ankle", "right_ankle"]),
+    )
+    hip, knee, ankle, other = cv2.transform(actor.pose.keypoints[None, joints], actor.matrix(*place))[0]
+    standing, leg = actor.frame(place), np.zeros(SIZE[::-1], np.uint8)
+    middle = (ankle[0] + other[0]) / 2
+    leg[round(hip[1] + knee[1]) // 2 :, round(middle) :] = (standing != standing[0, 0]).any(2)[
+        round(hip[1] + knee[1]) // 2 :, round(middle) :
+    ]
+    frames = [standing] * (fps // 5 + 1)
+    for frame, degrees in lifts.items():
+        turn = cv2.getRotationMatrix2D((hip + knee) / 2, degrees, 1)
+        frames[frame] = np.where(leg[..., None], standing[0, 0], standing)
+        cv2.copyTo(cv2.warpAffine(standing, turn, SIZE), cv2.warpAffine(leg, turn, SIZE), frames[frame])
+    ankles = track(frames, model, uncorrected, fps=fps, wanted=1).keypoints[:, joints[2]]
+    for frame, degrees in lifts.items():
+        truth = cv2.getRotationMatrix2D((hip + knee) / 2, degrees, 1) @ [*ankle, 1]
+        assert np.linalg.norm(ankles[frame] - truth) < 0.25 * np.linalg.norm(truth - ankle)
+
+
+def test_the_background_gets_fewer_looks_unless_it_is_wanted(actor, model, short_search):
+    places = [((200 + 3 * frame, 180, 0.45), (500 - 2 * frame, 200, 0.19)) for frame in range(13)]
+    spent = {}
+    for wanted in 1, 2:
+        tracker, before = Tracker(model, uncorrected, wanted=wanted), []
+
+        def pictures(before=before):
+            for pair in places:
+                before.append(model.looks)
+                yield Snapshot.of(actor.frame(*pair))
+
+        sightings = tracker.follow(pictures())
+        spent[wanted] = before[-1] - before[4]
+        assert all(len(actor.rows(sightings, frame, pair[0])) == 1 for frame, pair in enumerate(places))
+        assert np.bincount(sightings.frame).tolist() == [2] * 13
+    assert spent[1] < spent[2]
+
+
 def test_whom_the_first_skim_misses_is_traced_back_to_the_start(actor, model, monkeypatch):
-    monkeypatch.setattr("bodycast.detect.scouting._PUT_OFF", 2)
-    monkeypatch.setattr("bodycast.detect.scouting._SKIM_GUESSES", 0)
+    monkeypatch.setattr("bodycast.detect.video.scouting._PUT_OFF", 2)
+    monkeypatch.setattr("bodycast.detect.video.scouting._SKIM_GUESSES", 0)
     places = (120, 180, 0.45), (430, 250, 0.35, 90)
-    for count, rows in (3, 1), (6, 2), (1, 2):
-        sightings = tracking.track([actor.frame(*places)] * count, model, READER)
-        assert sightings.frame.tolist() == np.repeat(range(count), rows).tolist()
+    for count in 2, 6, 1:  # Ending before the full search, going on after it, and a still.
+        sightings = track([actor.frame(*places)] * count, model, READER, wanted=2)
+        assert sightings.frame.tolist() == np.repeat(range(count), 2).tolist()
 
 
 def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, short_search):
     bystander = 120, 180, 0.45
     places = {frame: (600 - 8 * frame, 200, 0.2) for frame in range(1, 10)}
     frames = [actor.frame(bystander), *(actor.frame(bystander, place) for place in places.values())]
-    sightings = tracking.track(frames, model, READER)
+    sightings = track(frames, model, READER)
     assert sightings.frame.tolist() == [0, *np.repeat(range(1, 10), 2)]
     assert all(len(actor.rows(sightings, frame, place)) == 1 for frame, place in places.items())
     resting = sightings.keypoints[[actor.rows(sightings, frame, bystander)[0] for frame in range(10)]]
@@ -165,7 +214,7 @@ def test_a_small_latecomer_is_traced_back_past_a_still_bystander(actor, model, s
 
 def test_people_who_cross_are_reported_once_each_and_come_out_again(actor, model, short_search):
     pairs = [((240 + 20 * frame, 170, 0.35), (400 - 20 * frame, 180, 0.42)) for frame in range(10)]
-    sightings = tracking.track((actor.frame(*pair) for pair in pairs), model, uncorrected)
+    sightings = track((actor.frame(*pair) for pair in pairs), model, uncorrected)
     for frame, (far, near) in enumerate(pairs):
         assert len(actor.rows(sightings, frame, near)) == 1
         assert len(actor.rows(sightings, frame, far)) == 1 or 2 < frame < 6
@@ -174,13 +223,13 @@ def test_people_who_cross_are_reported_once_each_and_come_out_again(actor, model
 
 @pytest.mark.parametrize("largest", [0, 10_000])
 def test_noise_is_rest_and_a_moving_hand_is_not(actor, model, largest):
-    picture = Pyramid(actor.rgb)
+    picture = Snapshot.of(actor.rgb)
     noisy = (actor.rgb + np.random.default_rng(0).normal(0, 4, actor.rgb.shape)).clip(0, 255).astype(np.uint8)
-    assert Track(picture, actor.pose).rests(Pyramid(noisy), largest)
+    assert Track(picture, actor.pose).rests(Snapshot.of(noisy), largest)
     for wrist in actor.pose.keypoints[indices("blazepose", ["left_wrist", "right_wrist"])].astype(int):
         hand, moved = Box(*(wrist - 25), 50, 50).slices, actor.rgb.copy()
         moved[hand] = np.roll(actor.rgb, 7, axis=1)[hand]
-        assert not Track(picture, actor.pose).rests(Pyramid(moved), largest)
+        assert not Track(picture, actor.pose).rests(Snapshot.of(moved), largest)
 
 
 @pytest.mark.parametrize("shake", [0, 7])
@@ -189,12 +238,12 @@ def test_change_is_seen_where_it_is_however_the_camera_shakes(shake):
     later = room[shake : shake + 270, shake : shake + 480].copy()
     later[100:160, 200:230] = 255
     moved = Changes(Pyramid(room[:270, :480])).since_last(Pyramid(later), [])
-    assert moved[50:80, 100:115].sum() > max(0.9 * moved.sum(), 200)
+    assert moved[49:81, 99:116].sum() > max(0.9 * moved.sum(), 200)
 
 
 def test_silhouettes_thin_out_evenly_in_a_long_take(actor, model, short_search, monkeypatch):
-    monkeypatch.setattr(tracking, "_MOST_SILHOUETTES", 3)
-    sightings = tracking.track([actor.frame((320, 180, 0.4))] * 40, model, READER)
+    monkeypatch.setattr("bodycast.detect.video.ledger._MOST_SILHOUETTES", 3)
+    sightings = track([actor.frame((320, 180, 0.4))] * 40, model, READER)
     assert sightings.frame[list(sightings.silhouettes)].tolist() == [0, 16, 32]
 
 
@@ -235,7 +284,7 @@ def test_a_second_watch_of_the_same_content_needs_no_model(actor, tmp_path, shor
 
 @pytest.mark.parametrize("name", ["a.mp4", "frames"])
 def test_only_the_wanted_frames_are_searched(actor, tmp_path, short_search, monkeypatch, name):
-    monkeypatch.setattr("bodycast.detect.excerpts._MARGIN", 1)
+    monkeypatch.setattr("bodycast.detect.video.excerpts._MARGIN", 1)
     places = [(200 + 10 * frame, 180, 0.4) for frame in range(20)]
     (tmp_path / "frames").mkdir()
     with av.open(tmp_path / "a.mp4", "w") as container:
@@ -246,15 +295,50 @@ def test_only_the_wanted_frames_are_searched(actor, tmp_path, short_search, monk
             Image.fromarray(rgb).save(tmp_path / f"frames/{frame}.bmp")
         container.mux(stream.encode())
     footage = open_footage(tmp_path / name)
-    (seen,) = watch([footage], READER, wanted=(13, 13))
+    (seen,) = watch([footage], READER, frames=(13, 13))
     assert seen.frame.tolist() == [12, 13, 14] and seen.count == 20 and not seen.camera_moves
     assert all(len(actor.rows(seen, frame, places[frame])) for frame in seen.frame)
     assert seen.times is None if name == "frames" else seen.times == pytest.approx(np.arange(20) / 50)
 
     monkeypatch.delattr(watch_module, "blazepose_folder")
-    assert watch([footage], READER, wanted=(13, 13))[0].frame.tolist() == [12, 13, 14]
+    assert watch([footage], READER, frames=(13, 13))[0].frame.tolist() == [12, 13, 14]
     with pytest.raises(NameError, match="blazepose_folder"):
         watch([footage], READER)
+
+
+def test_a_search_for_fewer_people_does_not_answer_for_more(actor, tmp_path, short_search, monkeypatch):
+    for frame in range(2):
+        Image.fromarray(actor.frame((320, 180, 0.4))).save(tmp_path / f"{frame}.bmp")
+    footage = [open_footage(tmp_path)]
+    watch(footage, READER, people=1)
+    with monkeypatch.context() as patch:
+        patch.delattr(watch_module, "blazepose_folder")
+        assert len(watch(footage, READER, people=1)[0].frame) == 2
+        with pytest.raises(NameError, match="blazepose_folder"):
+            watch(footage, READER)
+
+
+def test_a_gpu_finds_what_the_cpu_does_and_may_run_out_of_memory(actor, tmp_path, gpu, monkeypatch, caplog):
+    monkeypatch.setattr("bodycast.detect.video.scouting.Scout._skim", lambda *_: [actor.pose])
+    footage = []
+    for camera in 1, 2:
+        (folder := tmp_path / str(camera)).mkdir()
+        for frame in range(2):
+            Image.fromarray(np.roll(actor.rgb, 4 * camera * frame, 1)).save(folder / f"{frame}.bmp")
+        footage.append(open_footage(folder))
+    monkeypatch.setattr("bodycast.detect.video.scouting.Scout.last_call", lambda *_: [])
+    on_gpu = watch(footage, READER, device=gpu.name)
+    assert gpu.operations["convolution"] and gpu.downloads <= 2
+
+    def exhausted(*_):
+        raise RuntimeError("CUDA out of memory")
+
+    shutil.rmtree(tmp_path / "cache")
+    monkeypatch.setattr("bodycast.tflite.on_gpu.TorchNetwork.__call__", exhausted)
+    for ours, theirs in zip(watch(footage, READER, device=gpu.name), on_gpu, strict=True):
+        assert ours.frame.tolist() == theirs.frame.tolist() == [0, 1]
+        assert 0 < np.linalg.norm(ours.keypoints - theirs.keypoints, axis=2)[1].mean() < 0.5
+    assert "ran out of memory" in caplog.text
 
 
 def test_any_change_of_frames_or_reading_gives_another_entry(tmp_path):

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from bodycast.detect import tracking
 from bodycast.detect.crops import Region
 from bodycast.detect.reading import Reader
 from bodycast.detect.sightings import Sightings, Silhouette
+from bodycast.detect.video import tracking
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing, sweep
 from bodycast.formats.files import unreadable
@@ -45,6 +45,11 @@ def entry_for(pieces: Iterable[bytes], reader: Reader, regressor: Regressor | No
         digest.update(piece)
     folder = Path(os.environ.get("BODYCAST_CACHE") or user_cache_path("bodycast", appauthor=False))
     return folder.expanduser() / "keypoints" / f"{digest.hexdigest()}.npz"
+
+
+def for_people(entry: Path, people: int | None) -> Path:
+    """The entry of sightings that are good only for so many of the largest people."""
+    return entry.with_stem(f"{entry.stem}_people{people}") if people else entry
 
 
 def load(entry: Path, footage: Footage) -> Sightings | None:
@@ -97,7 +102,7 @@ def save(entry: Path, sightings: Sightings) -> None:
 def _prune(newest: Path) -> None:
     sweep(newest.parent.glob(".*.npz"))
     with suppress(OSError):  # Another process is doing the same.
-        entries = {path: path.stat() for path in newest.parent.glob("[0-9a-f]" * 64 + ".npz")}
+        entries = {path: path.stat() for path in newest.parent.glob("[0-9a-f]" * 64 + "*.npz")}
         excess = sum(entry.st_size for entry in entries.values()) - MOST_BYTES
         for path in sorted(entries.keys() - {newest}, key=lambda path: entries[path].st_mtime):
             if excess > 0:

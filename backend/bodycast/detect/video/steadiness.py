@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from bodycast.detect.crops import Box, Pyramid
+from bodycast.detect.crops import Box
 from bodycast.detect.sightings import Sightings
+from bodycast.detect.video.snapshots import Snapshot
 
 _LOOKS = 7
 _APART, _KEPT, _AT_EACH_END = 0.15, 48, 10
@@ -37,12 +38,11 @@ class Glimpses:
         self._kept: list[tuple[float, int, np.ndarray]] = []
         self._count, self._last = 0, 0.0
 
-    def add(self, seconds: float | None, rgb: np.ndarray) -> None:
+    def add(self, seconds: float | None, picture: Snapshot) -> None:
         self._last = self._count / 30 if seconds is None else seconds
         if not self._kept or self._last - self._kept[-1][0] >= _APART:
-            whole = Box(0, 0, *rgb.shape[1::-1])
-            grey = Pyramid(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)).shrunk(whole.fitted(_SIDE))
-            self._kept.append((self._last, self._count, grey))
+            size = Box(0, 0, picture.width, picture.height).fitted(_SIDE)
+            self._kept.append((self._last, self._count, picture.grey(picture.stretching(size), size)))
         if len(self._kept) > _KEPT:
             times = np.array([time for time, _, _ in self._kept])
             gaps = (times[2:] - times[:-2])[_AT_EACH_END - 1 : 1 - _AT_EACH_END]

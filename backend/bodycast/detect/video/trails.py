@@ -1,5 +1,6 @@
 """A person's keypoints between two looks of the landmark model, and when another look is needed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,10 @@ _FAR, _BENT = 0.055, 0.024
 """Shares of the crop: how far a joint may go between looks, and how far from a straight line."""
 _LEAP = 0.1
 """The same for the whole body."""
+_UNKNOWN = 0.11
+"""Of a joint that goes further, nothing is said in between."""
+_STRAY = 0.00015
+"""The share of the crop that a darting limb covers at least."""
 _CLEAR = 0.4
 """The confidence below which a joint jitters too much to judge by."""
 
@@ -28,9 +33,14 @@ class Mark:
     confidence: np.ndarray
 
 
+def way(first: Mark, last: Mark) -> float:
+    """How far a joint goes at most, as a share of the crop."""
+    return _longest(last.keypoints - first.keypoints, first, last)
+
+
 def far(first: Mark, last: Mark) -> bool:
     """Whether a joint goes too far between two looks to be interpolated."""
-    return _longest(last.keypoints - first.keypoints, first, last) > _FAR
+    return way(first, last) > _FAR
 
 
 def bent(first: Mark, middle: Mark, last: Mark) -> bool:
@@ -43,6 +53,7 @@ def bent(first: Mark, middle: Mark, last: Mark) -> bool:
 def between(first: Mark, last: Mark) -> list[Mark]:
     """The frames between two looks, along straight lines."""
     marks, shown = [], (first.confidence > 0) & (last.confidence > 0)
+    shown &= np.linalg.norm(last.keypoints - first.keypoints, axis=1) < _UNKNOWN * first.pose.region.side
     for number in range(first.number + 1, last.number):
         share = (number - first.number) / (last.number - first.number)
         keypoints = first.keypoints + share * (last.keypoints - first.keypoints)
@@ -59,13 +70,21 @@ class Trail:
         """The latest look."""
         self._before: Mark | None = None
         self._numbers, self._keypoints = [mark.number], [mark.keypoints]
-        self.filled: dict[int, int] = {}
+        self.alarm = _STRAY
+        """The share of stray pixels between two looks that calls for a third."""
+        self._filled: dict[int, int] = {}
         """The frame of each row of the sightings that lies between two looks."""
 
-    def add(self, mark: Mark) -> None:
+    def add(self, mark: Mark, filled: dict[int, int]) -> None:
+        self._filled |= filled
         self._before, self.last = self.last, mark
         self._numbers.append(mark.number)
+        self.alarm = max(0.9 * self.alarm, _STRAY)
         self._keypoints.append(mark.keypoints)
+
+    def alarmed(self, rightly: bool) -> None:
+        """A restless background raises the alarm's level, until it calms down."""
+        self.alarm = _STRAY if rightly else 2 * self.alarm
 
     def hurried(self, number: int) -> bool:
         """Whether the body could leave the crop after this frame: its speed is high, or not known yet."""
@@ -78,18 +97,22 @@ class Trail:
     def surprised_by(self, mark: Mark) -> bool:
         """Whether a joint is far from where it was, or from where it was heading."""
         last, before = self.last, self._before
-        way = mark.keypoints - last.keypoints
+        miss = mark.keypoints - last.keypoints
         if before:
-            way -= (
+            miss -= (
                 (last.keypoints - before.keypoints)
                 * (mark.number - last.number)
                 / (last.number - before.number)
             )
-        return far(last, mark) or _longest(way, last, mark) > _FAR
+        return far(last, mark) or _longest(miss, last, mark) > _FAR
 
-    def curve(self) -> np.ndarray:
-        """(rows, 33, 2) keypoints for `filled`, on a smooth curve through the looks."""
-        return CubicSpline(self._numbers, self._keypoints)([*self.filled.values()])
+    def curve(self) -> Iterable[tuple[int, np.ndarray]]:
+        """Each filled row, and its keypoints on a smooth curve through the looks."""
+        if not self._filled:
+            return []
+        return zip(
+            self._filled, CubicSpline(self._numbers, self._keypoints)([*self._filled.values()]), strict=True
+        )
 
 
 def _longest(ways: np.ndarray, first: Mark, last: Mark) -> float:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bodycast.detect.sightings import Sightings
+from bodycast.detect.video.snapshots import Snapshot, snapshots
 from bodycast.formats.footage import Footage
 
 _MARGIN = 60
@@ -34,16 +35,19 @@ class Excerpt:
             else replace(self.whole, files=self.whole.files[self.first : self.stop])
         )
 
-    def frames(self) -> Iterator[tuple[float | None, np.ndarray]]:
+    def __len__(self) -> int:
+        return self.stop - self.first
+
+    def pictures(self) -> Iterator[tuple[float | None, Snapshot]]:
         fps = self.whole.fps or 1
         # A video's count is an estimate, so one that is wanted to its end is read to its end.
         stop = self.stop if self.stop < self.whole.count else np.inf
-        for seconds, rgb in self.footage.frames(self.first / fps):
+        for seconds, picture in snapshots(self.footage, self.first / fps):
             number = self.first if seconds is None else round(seconds * fps)
             if number >= stop:
                 return
             if number >= self.first:
-                yield seconds, rgb
+                yield seconds, picture
 
     def entry(self, of_whole: Path) -> Path:
         """Its place in the cache."""
