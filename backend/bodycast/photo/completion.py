@@ -20,8 +20,6 @@ _CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.003, 0.14, 0.05
 _LOOSEST = 0.018
 """Metres that trousers are carried on at most. Anything wider is a skirt or a coat."""
 _LEGS = joints_named("hip", "knee", "pelvis")
-_BUST = 0.62
-"""With more than this share of the skin out of the frame, the person stays a bust."""
 _INSET = 0.015
 """Crop units. The solid rounds off at the very edge, so it is continued from a little inside."""
 
@@ -65,9 +63,7 @@ class Completion:
         """None if next to nothing is missing, or nearly everything."""
         body, points, faces = study.body, study.body_points, study.body.body.faces
         past, cell = beyond(points, study.edges), _CELL * body.scale
-        a, b, c = body.vertices[faces.T]
-        areas = np.linalg.norm(np.cross(b - a, c - a), axis=1)
-        if past.max() < _LEAST * body.scale or np.average(past[faces[:, 0]] > 0, weights=areas) > _BUST:
+        if past.max() < _LEAST * body.scale or study.is_bust:
             return None
         trousers = _looseness(study, points[past < 0]) * body.body.weights[:, _LEGS].sum(1, keepdims=True)
         points = points + (_CLOTH * body.scale + trousers) * vertex_normals(points, faces)

@@ -158,7 +158,7 @@ class Pipeline:
             )
             field = without_ghosts(field, self.networks, study)
         progress("Building the solid", begun)
-        volume = signed_distances(field, found, resolution, Completion.of(study))
+        volume = signed_distances(field, found, resolution, Completion.of(study), study.span)
         volume = add_hidden_limbs(volume, study)
         detail = Detail(study.photo, study.mask, study.crop, found, study.body)
         volume = detail.reshape(volume, part_of(progress, (2 + 3 * begun) / 5, (1 + begun) / 2))

@@ -5,9 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from bodycast.body.posed import PosedBody
+from bodycast.mesh import face_normals
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
+from bodycast.photo.edges import beyond
 from bodycast.photo.estimate import Estimate
+from bodycast.vectors import length
+
+_BUST = 0.62
+"""With more than this share of the skin out of the frame, the person stays a bust."""
+_SPANS = 2, 3.2
+"""Crop units: the crop's own height, and the standing height of somebody who crouches in it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,3 +39,14 @@ class Study:
     def body_points(self) -> np.ndarray:
         """The body's vertices in `bodycast.photo.frustum`'s space."""
         return frustum.to_frustum(self.body.vertices, self.estimate.scene.perspective)
+
+    @property
+    def is_bust(self) -> bool:
+        faces = self.body.body.faces
+        outside = beyond(self.body_points, self.edges)[faces[:, 0]] > 0
+        return bool(np.average(outside, weights=length(face_normals(self.body.vertices, faces))) > _BUST)
+
+    @property
+    def span(self) -> float:
+        """What the resolution divides: the standing height, so that no pose changes a cell's size."""
+        return _SPANS[0] if self.is_bust else float(np.clip(self.body.height, *_SPANS))

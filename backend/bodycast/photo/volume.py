@@ -101,16 +101,16 @@ def _limits(estimate: Estimate) -> Tensor:
 
 @torch.inference_mode()
 def signed_distances(
-    field: Field, estimate: Estimate, resolution: int, completion: Completion | None = None
+    field: Field, estimate: Estimate, resolution: int, completion: Completion | None = None, span: float = 2
 ) -> Volume:
-    """`resolution` cells span the crop's height, or a completed person's. Only their box is covered."""
+    """`resolution` cells cover `span`, or a completed person if that is more. Only their box is filled."""
     mask, pixels = estimate.mask, estimate.visible_points()[:, :2]
     depths = estimate.depths[0][:, mask[0, 0] > 0]
     low = np.append(pixels.min(0), float(depths.min()) + _MARGINS[0] - _SPARE)
     high = np.append(pixels.max(0), float(depths.max()) + _MARGINS[1])
     if completion:
         low, high = np.minimum(low, completion.box[0]), np.maximum(high, completion.box[1])
-    cell = max(2, high[1] - low[1]) / resolution
+    cell = max(span, high[1] - low[1]) / resolution
     low, high = low - cell * np.array([4, 4, 1]), high + cell * np.array([4, 4, 1])
     levels = max(int(np.ceil(np.log2(resolution / _COARSEST))), 0)
     counts = (np.ceil((high - low) / cell / 2**levels).astype(int) * 2**levels + 1).tolist()
