@@ -16,6 +16,7 @@ from bodycast.tflite import network
 from bodycast.tflite.batching import Batcher
 from bodycast.tflite.graph import read_graph
 from bodycast.tflite.on_gpu import TorchNetwork
+from bodycast.tflite.thinning import thinned
 
 PICTURE = Pyramid(read_photo(files("bodycast") / "demo.png").rgb)
 REGIONS = [Region(PICTURE.width / 2, PICTURE.height / 2, side, side / 9000) for side in (900, 1000)]
@@ -46,6 +47,18 @@ def test_both_runtimes_give_every_output_of_the_file(name):
     for run in network(graph), TorchNetwork(graph, "cpu"):
         for found, wanted in zip(run(crops), expected, strict=True):
             np.testing.assert_allclose(found, wanted, atol=2e-4 * max(abs(wanted).max(), 1), strict=True)
+
+
+def test_thinning_drops_a_third_of_the_weights_and_changes_no_keypoint():
+    graph = read_graph(blazepose_folder() / "pose_landmark_heavy.tflite")
+    thin, crops = thinned(graph), np.array([PICTURE.crop(region, 256) for region in REGIONS])
+    before, after = (
+        sum(each.tensors[step.inputs[1]].values.size for step in each.steps if step.kind == "CONV_2D")
+        for each in (graph, thin)
+    )
+    assert after < 0.7 * before
+    ours, theirs = (network(each)(crops)[0].reshape(-1, 5)[:, :2] for each in (thin, graph))
+    assert abs(ours - theirs).max() < 0.1
 
 
 def test_eight_bits_move_keypoints_by_a_fraction_of_a_pixel():

@@ -14,6 +14,7 @@ from bodycast.detect.crops import Box, Picture, Region
 from bodycast.tflite import Network, network
 from bodycast.tflite.graph import Graph, read_graph
 from bodycast.tflite.quantising import quantised
+from bodycast.tflite.thinning import thinned
 
 if TYPE_CHECKING:
     import torch
@@ -90,7 +91,7 @@ class BlazePose:
 
     @cached_property
     def _plain(self) -> Network:
-        """The mask is a fifth of a CPU's work. A GPU gains more from fuller batches."""
+        """The mask is a quarter of a CPU's work. A GPU gains more from fuller batches."""
         graph = _landmark_graph(self._folder)
         return network(graph.only(graph.outputs[:-1])) if str(self._device) == "cpu" else self._outlining
 
@@ -137,7 +138,7 @@ def _detector_graph(folder: Path) -> Graph:
 @cache
 def _landmark_graph(folder: Path) -> Graph:
     graph = read_graph(folder / "pose_landmark_heavy.tflite")
-    return quantised(graph.only([_LANDMARKS, _SCORE, _HEAT, _FEATURES, _MASK]))
+    return quantised(thinned(graph.only([_LANDMARKS, _SCORE, _HEAT, _FEATURES, _MASK])))
 
 
 def _heads(

@@ -8,7 +8,7 @@ from ai_edge_litert.schema_py_generated import AddOptionsT
 from bodycast.tflite.graph import Graph, Step, Tensor
 from bodycast.tflite.on_cpu import CpuNetwork
 
-_WIDE = 300
+_WIDE = 200
 """Channels. Rounding narrower layers adds error and saves no time."""
 
 
@@ -53,4 +53,4 @@ def _worth_it(step: Step, graph: Graph) -> bool:
     if step.kind != "CONV_2D":
         return False
     outputs, height, width, inputs = graph.tensors[step.inputs[1]].shape
-    return height == width == 1 and max(inputs, outputs) >= _WIDE
+    return height == width == 1 and max(inputs, outputs) >= max(_WIDE, 1.6 * min(inputs, outputs))
