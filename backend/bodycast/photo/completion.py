@@ -78,11 +78,15 @@ class Completion:
         low, high = torch.tensor(self.edges).to(places)
         return places.clamp(low, high)
 
+    def share(self, places: Tensor) -> Tensor:
+        """How much the body counts at (N, 2) places, from 0 in the photo to 1 well past its edge."""
+        share = ((places - self.within(places)).norm(dim=1) / self.blend_length).clamp(max=1)
+        return share**2 * (3 - 2 * share)
+
     def extend(self, distances: Tensor, points: Tensor) -> Tensor:
         """The distances at (N, 3) points, given those at the same depths `within` the photo."""
-        share = ((points[:, :2] - self.within(points[:, :2])).norm(dim=1) / self.blend_length).clamp(max=1)
         low, high = torch.tensor(self.box).to(points)
         spots = (2 * (points - low) / (high - low) - 1)[None, None, None, :, [2, 0, 1]]
         grid = self.distances.to(points)[None, None]
         body = F.grid_sample(grid, spots, padding_mode="border", align_corners=True).flatten()
-        return distances.lerp(body.clamp(max=0.06), share**2 * (3 - 2 * share))
+        return distances.lerp(body.clamp(max=0.06), self.share(points[:, :2]))

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from bodycast.photo import maps
 from bodycast.photo.estimate import Estimate
@@ -13,6 +15,8 @@ Rays = Callable[[Tensor, Tensor], Tensor]
 """From (N,) numbers of rays and (N,) depths along them to (N,) signed distances."""
 Field = Callable[[Tensor], Rays]
 """Gives the rays through (R, 2) places in `bodycast.photo.frustum`'s space, where they are parallel."""
+_BATCH_STEP = 512
+"""In bfloat16, a processor compiles and keeps a kernel for every batch size that it meets."""
 
 
 def decoded(network: DistanceNet, features: Tensor, surfaces: Tensor, advice: Advice | None) -> Field:
@@ -21,7 +25,14 @@ def decoded(network: DistanceNet, features: Tensor, surfaces: Tensor, advice: Ad
     def field(places: Tensor) -> Rays:
         described = maps.sample(features, places[None], "bicubic")[0]  # bilinear would show as facets
         described, known = described.contiguous(), maps.sample(surfaces, places[None])[0].contiguous()
-        return lambda ray, z: network.decode(described.index_select(0, ray), known[ray], z, advice)
+
+        def rays(ray: Tensor, z: Tensor) -> Tensor:
+            count = len(ray)
+            if torch.is_autocast_enabled("cpu"):
+                ray, z = (F.pad(each, (0, -count % _BATCH_STEP)) for each in (ray, z))
+            return network.decode(described.index_select(0, ray), known[ray], z, advice)[:count]
+
+        return rays
 
     return field
 

@@ -126,17 +126,20 @@ def signed_distances(
     outlined = maps.sample(maps.box(maps.box(mask, 5), 5), shown).flatten() > 0.02
     wanted = (outlined | completed).view(len(y), len(x))
     asked = maps.grown(wanted[None].float(), 2**levels - 1).flatten() > 0
+    if completion:
+        asked &= ~completed | (outlined & (completion.share(lattice[0]) < 1))
     rays, ray_of = field(shown[0, asked]), asked.cumsum(0) - 1
 
     def distance(index: Tensor) -> Tensor:
         column, depth = index[:, 0] * len(x) + index[:, 1], z[index[:, 2]]
         distances = torch.maximum(nearest[column] - depth, depth - farthest[column])
+        distances.masked_fill_(~asked[column], 1)
         near = (distances < _HOPELESS).nonzero()[:, 0]
         with fast(mask.device):
             distances[near] = rays(ray_of[column[near]], depth[near]).maximum(distances[near])
         if completion:
-            seen = torch.where(completed[column] & ~outlined[column], 1, distances).clamp(max=0.06)
-            distances = completion.extend(seen, torch.column_stack([lattice[0, column], depth]))
+            points = torch.column_stack([lattice[0, column], depth])
+            distances = completion.extend(distances.clamp(max=0.06), points)
         return distances / cell
 
     front = maps.grown(maps.extend(estimate.depths[:, :1], mask), 4)
