@@ -5,7 +5,10 @@ from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from bodycast.devices import check_device, run_on, run_with_gpu, visiting
 from bodycast.errors import BodycastError
+from bodycast.formats.atomic import MESH_SUFFIXES, TAKE_SUFFIXES, check_writable
+from bodycast.formats.files import first_bytes
 from bodycast.limits import MAX_CAMERAS, RESOLUTIONS
 from bodycast.mesh import Mesh
 from bodycast.progress import Progress, part_of, silent
@@ -71,13 +74,16 @@ def reconstruct(
         raise BodycastError(f"The face budget must be at least {FEWEST_FACES}.")
     if rig and output is not None and Path(output).suffix.lower() != ".glb":
         raise BodycastError(f"Cannot write a rig to {output}: only .glb holds one.")
+    if output is not None:
+        check_writable(output, MESH_SUFFIXES)
+    for path in filter(None, (photo, back, mask, depth)):
+        first_bytes(path)
+    check_device(device)
 
     # Imports wait until they are needed, so that bad input is refused before torch has loaded.
-    from bodycast.formats.meshes import check_mesh_path, write_mesh
+    from bodycast.formats.meshes import write_mesh
     from bodycast.formats.pictures import read_depth, read_mask, read_photo
 
-    if output is not None:
-        check_mesh_path(output)
     progress("Reading the photo", 0.0)
     picture, behind = read_photo(photo), None if back is None else read_photo(back)
     shape = picture.rgb.shape[0], picture.rgb.shape[1]
@@ -86,7 +92,6 @@ def reconstruct(
 
     progress("Loading the models", 0.02)
     from bodycast.detect.people import person_mask
-    from bodycast.devices import run_on, visiting
     from bodycast.photo.pipeline import Finish, Shot, warm_pipeline
 
     def work(where: "torch.device") -> Mesh:
@@ -171,31 +176,32 @@ def fit(
         raise BodycastError("The frame range must start at 0 or later, and not end before it starts.")
     if not 0 <= smoothing <= MOST_SMOOTHING:
         raise BodycastError(f"The smoothing must be between 0 and {MOST_SMOOTHING}, not {smoothing}.")
+    if missing := [path for path in paths if not path.exists()]:
+        raise BodycastError(f"{missing[0]} does not exist.")
+    for written, suffixes in (output, TAKE_SUFFIXES), (overlay, [".mp4"]), (save_calibration, [".toml"]):
+        if written is not None:
+            check_writable(written, suffixes)
+    check_device(device)
 
     from bodycast.formats.bodies import read_body
     from bodycast.formats.calibration import camera_names, match_cameras, read_calibration, write_calibration
-    from bodycast.formats.takes import check_take_path, write_take
+    from bodycast.formats.takes import write_take
     from bodycast.motion.recording import Recording
     from bodycast.motion.weights import load_learned
 
     progress("Reading the cameras", 0.0)
     rig, recording = None if calibration is None else read_calibration(calibration), Recording.open(paths)
-    if output is not None:
-        check_take_path(output)
-        if save_calibration is None and len(paths) > 1 and not (rig and rig.posed):
-            save_calibration = cameras_path(output)
+    if output is not None and save_calibration is None and len(paths) > 1 and not (rig and rig.posed):
+        check_writable(save_calibration := cameras_path(output))
     if overlay is not None and not recording.footage:
         raise BodycastError("An overlay needs footage, and these cameras have only keypoints.")
-    for written, suffix in (output, ""), (overlay, ".mp4"), (save_calibration, ".toml"):
-        if written is not None:
-            _check_output(Path(written), suffix, [*paths, body, rig.path if rig else None])
+    for written in filter(None, (output, overlay, save_calibration)):
+        _check_not_input(Path(written), [*paths, body, rig.path if rig else None])
     sizes = recording.sizes(image_size and (image_size[0], image_size[1]))
     matched = match_cameras(rig, paths, sizes) if rig else repeat(None)
     model, learned = read_body(body), load_learned(weights)
     if device not in (None, "cpu"):
-        from bodycast.devices import run_with_gpu
-
-        run_with_gpu(device, repr)  # refuses a device that is not there, before any work
+        run_with_gpu(device, repr)  # refuses a card that does not work, before any footage is read
 
     from bodycast.motion.arranging import Shot
     from bodycast.motion.capture import Wishes, capture
@@ -240,11 +246,6 @@ def _check_height(height: float | None) -> None:
         raise BodycastError(f"The height must be between {HEIGHTS[0]} and {HEIGHTS[1]} metres, not {height}.")
 
 
-def _check_output(path: Path, suffix: str, inputs: Sequence[str | Path | None]) -> None:
-    from bodycast.formats.atomic import check_writable
-
-    if not path.name.lower().endswith(suffix):
-        raise BodycastError(f"Cannot write {path}: the name must end in {suffix}.")
-    check_writable(path)
+def _check_not_input(path: Path, inputs: Sequence[str | Path | None]) -> None:
     if path.exists() and any(each and Path(each).exists() and path.samefile(each) for each in inputs):
         raise BodycastError(f"Cannot write {path}: it is one of the inputs.")

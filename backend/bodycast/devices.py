@@ -10,6 +10,7 @@ import runpy
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -24,6 +25,20 @@ Result = TypeVar("Result")
 _EXHAUSTED = re.compile("out of memory|ALLOC(ATION)?_FAILED")
 
 
+def check_device(name: str | None) -> None:
+    """Refuses what plainly is not here, without the seconds that importing torch takes."""
+    if name is None or "torch" in sys.modules:  # then `choose_device` is as quick
+        return
+    kind = name.partition(":")[0]
+    usual = {"cpu": True, "cuda": _may_have_gpu(), "mps": sys.platform == "darwin", "xpu": True}
+    if not (usual.get(kind) or entry_points(group="torch.backends")):
+        raise _unavailable(name)
+
+
+def _unavailable(name: str) -> BodycastError:
+    return BodycastError(f"The device '{name}' is not available here; try cpu, cuda or mps.")
+
+
 def choose_device(name: str | None) -> torch.device:
     """The named device if it works; without a name, CUDA, then MPS, then the CPU."""
     import torch
@@ -33,7 +48,7 @@ def choose_device(name: str | None) -> torch.device:
     try:
         return torch.zeros(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise BodycastError(f"The device '{name}' is not available here; try cpu, cuda or mps.") from error
+        raise _unavailable(name) from error
 
 
 def run_on(name: str | None, work: Callable[[torch.device], Result]) -> Result:

@@ -8,8 +8,8 @@ import pytest
 import trimesh
 
 from bodycast.errors import BodycastError
-from bodycast.formats.atomic import replacing
-from bodycast.formats.meshes import MESH_SUFFIXES, check_mesh_path, write_mesh
+from bodycast.formats.atomic import MESH_SUFFIXES, check_writable, replacing
+from bodycast.formats.meshes import write_mesh
 from bodycast.mesh import Mesh, Texture
 
 BALL = trimesh.creation.icosphere(2)
@@ -91,11 +91,11 @@ def test_bad_paths_are_refused(tmp_path, name, cause):
     (tmp_path / "folder.glb").mkdir()
     (tmp_path / "file").touch()
     with pytest.raises(BodycastError, match=cause):
-        check_mesh_path(tmp_path / name)
+        check_writable(tmp_path / name, MESH_SUFFIXES)
 
 
 def test_checking_a_path_leaves_nothing(tmp_path):
-    check_mesh_path(tmp_path / "new" / "a.glb")
+    check_writable(tmp_path / "new" / "a.glb", MESH_SUFFIXES)
     assert not list(tmp_path.iterdir())
 
 

@@ -13,8 +13,9 @@ from scipy.spatial.transform import Rotation
 from bodycast.body.kinematics import UPRIGHT, forward
 from bodycast.errors import BodycastError
 from bodycast.formats import takes
+from bodycast.formats.atomic import TAKE_SUFFIXES, check_writable
 from bodycast.formats.bodies import read_body
-from bodycast.formats.takes import check_take_path, write_take
+from bodycast.formats.takes import write_take
 from bodycast.motion.cameras import Camera
 from bodycast.motion.take import Take
 
@@ -111,8 +112,8 @@ def test_bad_paths_are_refused_and_nothing_is_created(tmp_path):
     (tmp_path / "folder.npz").mkdir()
     for name, cause in [("take.fbx", r"must end in \.npz, \.glb or \.bvh"), ("folder.npz", "it is a folder")]:
         with pytest.raises(BodycastError, match=cause):
-            check_take_path(tmp_path / name)
-    check_take_path(tmp_path / "new" / "take.bvh")
+            check_writable(tmp_path / name, TAKE_SUFFIXES)
+    check_writable(tmp_path / "new" / "take.bvh", TAKE_SUFFIXES)
     assert [path.name for path in tmp_path.iterdir()] == ["folder.npz"]
 
 

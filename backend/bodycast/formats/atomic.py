@@ -3,12 +3,14 @@
 import os
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bodycast.errors import BodycastError
 
+MESH_SUFFIXES = ".glb", ".obj", ".ply", ".stl"
+TAKE_SUFFIXES = ".npz", ".glb", ".bvh"
 _ABANDONED_SECONDS = 24 * 3600
 
 
@@ -42,8 +44,11 @@ def sweep(scraps: Iterable[Path]) -> None:
                 path.unlink()
 
 
-def check_writable(path: str | Path) -> None:
-    """Refuse a path that `replacing` would fail on, before any work is done. Creates nothing."""
+def check_writable(path: str | Path, suffixes: Sequence[str] = ()) -> None:
+    """Refuse a path that lacks one of the suffixes, or that `replacing` would fail on. Creates nothing."""
+    if suffixes and Path(path).suffix.lower() not in suffixes:
+        endings = " or ".join(filter(None, [", ".join(suffixes[:-1]), suffixes[-1]]))
+        raise BodycastError(f"Cannot write {path}: the name must end in {endings}.")
     target = Path(os.path.realpath(path))
     try:
         if target.is_dir():

@@ -10,14 +10,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from bodycast.errors import BodycastError
-from bodycast.formats.atomic import check_writable, replacing
+from bodycast.formats.atomic import MESH_SUFFIXES, check_writable, replacing
 from bodycast.formats.character import add_skin
 from bodycast.formats.gltf import INDEX_DATA, VERTEX_DATA, Container
 from bodycast.geometry.tangents import seams_cut, smooth_normals, tangents
 from bodycast.mesh import Mesh, Texture
 
-MESH_SUFFIXES = (".glb", ".obj", ".ply", ".stl")
 _SETTINGS = {
     "jpeg": (
         cv2.IMWRITE_JPEG_QUALITY,
@@ -29,19 +27,12 @@ _SETTINGS = {
 }
 
 
-def check_mesh_path(path: str | Path) -> None:
-    """Refuse a path that `write_mesh` would fail on, before any work is done. Creates nothing."""
-    if Path(path).suffix.lower() not in MESH_SUFFIXES:
-        raise BodycastError(f"Cannot write {path}: the name must end in .glb, .obj, .ply or .stl.")
-    check_writable(path)
-
-
 def write_mesh(mesh: Mesh, path: str | Path) -> None:
     """Write the format that the suffix names. A failure leaves `path` as it was.
 
     A texture goes inside a .glb, and into new files beside an .obj. PLY has vertex colours, and STL none.
     """
-    check_mesh_path(path)
+    check_writable(path, MESH_SUFFIXES)
     suffix = Path(path).suffix.lower()
     with replacing(path) as scratch:
         if suffix == ".glb":

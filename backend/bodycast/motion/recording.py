@@ -29,8 +29,6 @@ class Recording:
     @staticmethod
     def open(paths: Sequence[Path]) -> "Recording":
         """Quick: nothing is decoded but the first frames."""
-        if missing := [path for path in paths if not path.exists()]:
-            raise BodycastError(f"{missing[0]} does not exist.")
         keypoints = [is_openpose(path) for path in paths]
         if any(keypoints) and not all(keypoints):
             raise BodycastError(
