@@ -8,11 +8,11 @@ from skimage import data
 from torch.nn import functional as F
 from transformers import Dinov2Model, Sam2Model
 
-from bodycast.detect import sam
+from bodycast.detect.masks import sam
 from bodycast.downloads import hub_folder
 from bodycast.errors import BodycastError
 from bodycast.frozen import Frozen, standardised
-from bodycast.photo.backbone import LAYERS, Backbone
+from bodycast.photo.networks.backbone import LAYERS, Backbone
 
 CPU = torch.device("cpu")
 

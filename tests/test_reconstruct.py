@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 import bodycast
 from bodycast.cli import main, output_paths
 from bodycast.demo import PHOTO
-from bodycast.detect.people import person_mask
+from bodycast.detect.masks.people import person_mask
 from bodycast.formats.pictures import read_photo
 from bodycast.photo import pipeline
 from bodycast.preview import render

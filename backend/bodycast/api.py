@@ -91,7 +91,7 @@ def reconstruct(
     measured = None if depth is None else read_depth(depth, shape)
 
     progress("Loading the models", 0.02)
-    from bodycast.detect.people import person_mask
+    from bodycast.detect.masks.people import person_mask
     from bodycast.photo.pipeline import Finish, Shot, warm_pipeline
 
     def work(where: "torch.device") -> Mesh:

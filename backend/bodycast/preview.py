@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from bodycast.body.kinematics import JOINT_NAMES, UPRIGHT, forward, skin, to_rotvecs
+from bodycast.geometry.raster import cover, sample, signed_areas
 from bodycast.mesh import Mesh, vertex_normals
-from bodycast.raster import cover, sample, signed_areas
 
 _BACKGROUND = 245
 _LAMPS = np.array([[-0.3, -0.5, 0.36], [0.16, -0.16, 0.0]])

@@ -67,7 +67,7 @@ def _fit(cameras: list[str], scene_cameras: list[dict[str, Any]] | None = None, 
 JOBS = {
     "reconstruct": "bodycast.api:reconstruct",
     "fit": "bodycast.worker:_fit",
-    "people": "bodycast.detect.overview:overview",
+    "people": "bodycast.detect.masks.overview:overview",
     "retarget": "bodycast.rigging.retarget:scene_motion",
     "models": "bodycast.readiness:fetch_models",
     "try": "bodycast.readiness:try_out",

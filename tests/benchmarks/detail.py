@@ -12,11 +12,11 @@ import torch
 from scipy import ndimage
 
 from bodycast.detail import Detail
+from bodycast.geometry.raster import cover
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
 from bodycast.photo.pipeline import Pipeline, Shot
-from bodycast.raster import cover
 from bodycast.vectors import dot, unit
 from bodycast_training.detail.faces import nose_tip
 from bodycast_training.people.tailoring import share

@@ -15,8 +15,8 @@ from bodycast.detail.hands import settle_hand, write_hand
 from bodycast.detail.splitting import split
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
-from bodycast.photo.surface import extract, is_closed
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.surface import extract, is_closed
+from bodycast.photo.solid.volume import Volume
 
 SEEDS = st.integers(0, 2**32 - 1)
 

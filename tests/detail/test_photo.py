@@ -17,11 +17,11 @@ from bodycast.detail.weights import save_close_up_network
 from bodycast.devices import visiting
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_photo
-from bodycast.photo.field import field_of
+from bodycast.photo.networks.weights import SHIPPED
 from bodycast.photo.pipeline import Pipeline, Shot
-from bodycast.photo.surface import extract, is_closed
-from bodycast.photo.volume import signed_distances
-from bodycast.photo.weights import SHIPPED
+from bodycast.photo.solid.field import field_of
+from bodycast.photo.solid.surface import extract, is_closed
+from bodycast.photo.solid.volume import signed_distances
 
 NOSE, CHEEKS = (259, 102), [(246, 102), (276, 103)]
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from bodycast.detect.blazepose import refine
 from bodycast.detect.crops import Pyramid, Region
-from bodycast.detect.outline import consensus, tidy
+from bodycast.detect.masks.outline import consensus, tidy
 
 COORDINATES = np.dstack([*np.mgrid[:256, :256][::-1], np.zeros((256, 256))]).astype(np.uint8)
 regions = st.builds(Region, st.floats(110, 140), st.floats(110, 140), st.floats(10, 130), st.floats(-3, 3))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from bodycast.detect.overview import overview
+from bodycast.detect.masks.overview import overview
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import read_mask, read_photo
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 from skimage import data
 
-from bodycast.detect.outline import overlap
-from bodycast.detect.people import person_mask
+from bodycast.detect.masks.outline import overlap
+from bodycast.detect.masks.people import person_mask
 from bodycast.downloads import blazepose_folder
 from bodycast.errors import BodycastError
 from bodycast.formats.pictures import Photo, read_mask, read_photo

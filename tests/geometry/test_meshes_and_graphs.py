@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from bodycast.geometry.graphs import averaging, diffused, edge_graph
 from bodycast.geometry.merging import merged
+from bodycast.geometry.raster import cover
 from bodycast.geometry.surface import split
-from bodycast.raster import cover
 
 SEEDS = st.integers(0, 2**32 - 1)
 BALL = trimesh.creation.icosphere(3)

@@ -14,26 +14,26 @@ from bodycast.body.posed import PosedBody
 from bodycast.body.prior import MOVING
 from bodycast.detect.blazepose import load_blazepose
 from bodycast.downloads import blazepose_folder
+from bodycast.geometry.raster import cover, signed_areas
 from bodycast.motion.weights import load_learned
 from bodycast.photo import frustum
-from bodycast.photo.behind import without_ghosts
 from bodycast.photo.bodyfit import BodyFitter
 from bodycast.photo.bodyfit.marks import Marks
-from bodycast.photo.completion import Completion, body_distances
 from bodycast.photo.crop import Crop
 from bodycast.photo.edges import OPEN, cut_edges
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.hidden import add_hidden_limbs
-from bodycast.photo.hint import STRIDE, HintNet, hint_maps
+from bodycast.photo.networks.hint import STRIDE, HintNet, hint_maps
+from bodycast.photo.networks.weights import SHIPPED, load_networks
 from bodycast.photo.placement import Placement
 from bodycast.photo.rear import match
 from bodycast.photo.scene import Scene
+from bodycast.photo.solid.behind import without_ghosts
+from bodycast.photo.solid.completion import Completion, body_distances
+from bodycast.photo.solid.hidden import add_hidden_limbs
+from bodycast.photo.solid.volume import Volume
 from bodycast.photo.stance import balanced, straighten
 from bodycast.photo.study import Study
-from bodycast.photo.volume import Volume
-from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import silent
-from bodycast.raster import cover, signed_areas
 
 SHAPE = 256, 192
 UNCUT = np.array([[-OPEN, -OPEN], [OPEN, OPEN]])

@@ -12,8 +12,8 @@ from bodycast.photo import frustum, placement
 from bodycast.photo.crop import Crop
 from bodycast.photo.relief import integrate
 from bodycast.photo.scene import Scene
-from bodycast.photo.surface import extract, smooth_the_back
-from bodycast.photo.volume import Volume, refine_grid, without_flakes
+from bodycast.photo.solid.surface import extract, smooth_the_back
+from bodycast.photo.solid.volume import Volume, refine_grid, without_flakes
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -4,13 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bodycast.photo import refinement
-from bodycast.photo.agreement import Seen, agreement_losses, surface_loss, trusted, volume_loss
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.field import field_of
+from bodycast.photo.networks.weights import SHIPPED, load_networks
+from bodycast.photo.refining import refinement
+from bodycast.photo.refining.agreement import Seen, agreement_losses, surface_loss, trusted, volume_loss
+from bodycast.photo.refining.tracer import trace
 from bodycast.photo.scene import Scene
-from bodycast.photo.tracer import trace
-from bodycast.photo.weights import SHIPPED, load_networks
+from bodycast.photo.solid.field import field_of
 
 PLACES = torch.cartesian_prod(*[torch.linspace(-0.6, 0.6, 25, dtype=torch.float64)] * 2)
 NEAR, FAR = (torch.full((len(PLACES),), z, dtype=torch.float64) for z in (-1, 1))

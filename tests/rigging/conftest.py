@@ -7,9 +7,9 @@ from bodycast.body.kinematics import JOINT, UPRIGHT
 from bodycast.body.posed import PosedBody
 from bodycast.formats.bodies import read_body
 from bodycast.mesh import Mesh
-from bodycast.photo.parting import part_limbs
-from bodycast.photo.surface import bridge, extract
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.parting import part_limbs
+from bodycast.photo.solid.surface import bridge, extract
+from bodycast.photo.solid.volume import Volume
 from bodycast.rigging.healing import heal
 
 RODS = {("shoulder", "elbow"): 0.05, ("elbow", "wrist"): 0.042, ("wrist", "hand"): 0.032}

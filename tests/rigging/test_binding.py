@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from bodycast.body.kinematics import JOINT, UPRIGHT, forward, skin
-from bodycast.photo.parting import part_limbs
-from bodycast.photo.surface import bridge, extract
+from bodycast.photo.solid.parting import part_limbs
+from bodycast.photo.solid.surface import bridge, extract
 from bodycast.rigging import Statue, bind
 
 

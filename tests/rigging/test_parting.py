@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from bodycast.body.kinematics import JOINT
-from bodycast.photo.lattice import Lattice
-from bodycast.photo.parting import part_limbs
-from bodycast.photo.surface import bridge, extract, is_closed
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.lattice import Lattice
+from bodycast.photo.solid.parting import part_limbs
+from bodycast.photo.solid.surface import bridge, extract, is_closed
+from bodycast.photo.solid.volume import Volume
 from bodycast.rigging.healing import heal
 from bodycast.rigging.parts import _minimum_cut
 

@@ -9,8 +9,8 @@ from skimage.measure import marching_cubes
 from bodycast.body.kinematics import JOINT
 from bodycast.body.posed import PosedBody
 from bodycast.formats.bodies import read_body
+from bodycast.geometry.raster import cover
 from bodycast.photo.sight import Sight
-from bodycast.raster import cover
 
 
 @dataclass(frozen=True)

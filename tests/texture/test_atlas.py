@@ -12,12 +12,12 @@ from scipy.spatial import KDTree
 
 from bodycast.errors import BodycastError
 from bodycast.formats.meshes import write_mesh
+from bodycast.geometry.raster import cover, sample, signed_areas
 from bodycast.geometry.reduction import reduced, thinned
 from bodycast.geometry.surface import Surface
 from bodycast.mesh import Mesh, vertex_normals
-from bodycast.photo.surface import extract, is_closed
-from bodycast.photo.volume import Volume
-from bodycast.raster import cover, sample, signed_areas
+from bodycast.photo.solid.surface import extract, is_closed
+from bodycast.photo.solid.volume import Volume
 from bodycast.rigging import Statue
 from bodycast.texture import painted
 from bodycast.texture.packing import packed

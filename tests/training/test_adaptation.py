@@ -14,10 +14,10 @@ from PIL import Image
 from bodycast.demo import PHOTO
 from bodycast.errors import BodycastError
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.models import Networks
+from bodycast.photo.networks.weights import load_networks, save_networks
 from bodycast.photo.pipeline import Pipeline, Shot
 from bodycast.photo.scene import Scene
-from bodycast.photo.weights import load_networks, save_networks
 from bodycast_training import user_photos
 from bodycast_training.cli import _parser, main
 from bodycast_training.people.files import load_person
@@ -112,7 +112,7 @@ def test_a_folder_with_nothing_usable_is_refused(data, album, trained, tmp_path,
 
 
 def test_a_video_gives_a_masked_picture_each_second(tmp_path, monkeypatch):
-    monkeypatch.setattr("bodycast.detect.people._sam", lambda progress: None)  # which takes seconds a picture
+    monkeypatch.setattr("bodycast.detect.masks.people._sam", lambda progress: None)  # it is slow
     person = Image.open(PHOTO).convert("RGB").resize((240, 320))
     with av.open(str(tmp_path / "clip.MOV"), "w", "mov") as container:
         stream = container.add_stream("mpeg4", 2, width=240, height=320, bit_rate=2_000_000)

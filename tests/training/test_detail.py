@@ -5,7 +5,7 @@ import json
 import torch
 
 from bodycast.detail import load_close_up_network
-from bodycast.photo.weights import SHIPPED, load_networks
+from bodycast.photo.networks.weights import SHIPPED, load_networks
 from bodycast_training.cli import main
 from bodycast_training.detail.close_ups import close_ups
 from bodycast_training.people.library import split

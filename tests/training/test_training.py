@@ -13,7 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import bodycast
 from bodycast.demo import PHOTO
 from bodycast.errors import BodycastError
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.models import Networks
 from bodycast_training import processes, trainer
 from bodycast_training.cli import main
 from bodycast_training.optimiser import orthogonalise

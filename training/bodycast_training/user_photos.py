@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bodycast.detect.people import person_mask
+from bodycast.detect.masks.people import person_mask
 from bodycast.errors import BodycastError
 from bodycast.formats.footage import PICTURE_SUFFIXES, open_footage
 from bodycast.formats.pictures import Photo, read_mask, read_photo

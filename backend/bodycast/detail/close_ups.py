@@ -7,11 +7,11 @@ import torch
 
 from bodycast.body.kinematics import swing
 from bodycast.devices import fast
+from bodycast.geometry.raster import sample
 from bodycast.photo import frustum, maps
-from bodycast.photo.backbone import Backbone
 from bodycast.photo.crop import Crop
-from bodycast.photo.networks import NormalNet, cut_out
-from bodycast.raster import sample
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.models import NormalNet, cut_out
 from bodycast.vectors import length, ramp
 
 SHAPE = 192, 192

@@ -15,11 +15,11 @@ from bodycast.detect.crops import Pyramid
 from bodycast.geometry.merging import any_corner
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
-from bodycast.photo.backbone import Backbone
 from bodycast.photo.crop import Crop
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.networks import NormalNet
-from bodycast.photo.volume import Volume
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.models import NormalNet
+from bodycast.photo.solid.volume import Volume
 from bodycast.progress import Progress, silent
 from bodycast.vectors import smoothstep
 

@@ -10,8 +10,8 @@ from scipy.spatial import ConvexHull
 
 from bodycast.detail.grids import block, fronts, lattice, resized
 from bodycast.detail.landmarks import CHIN, EYE_CORNERS, FOREHEAD
-from bodycast.photo.volume import Volume
-from bodycast.raster import sample
+from bodycast.geometry.raster import sample
+from bodycast.photo.solid.volume import Volume
 from bodycast.vectors import smoothstep
 
 _EYES = 90

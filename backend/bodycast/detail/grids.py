@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.volume import Volume
 
 AXES = [1, 0, 2]
 """Between x, y, z and a grid's indices, either way."""

@@ -8,7 +8,7 @@ from scipy import ndimage
 from bodycast.detail.grids import block, fronts, lattice, resized
 from bodycast.detail.hand_shape import Hand
 from bodycast.detail.landmarks import KNUCKLES, WRIST
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.volume import Volume
 from bodycast.vectors import smoothstep
 
 _MARGINS = np.array([[-45, -45, -60], [45, 45, 95]])

@@ -7,8 +7,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from bodycast.errors import BodycastError
-from bodycast.photo.networks import NormalNet
-from bodycast.photo.weights import save_network
+from bodycast.photo.networks.models import NormalNet
+from bodycast.photo.networks.weights import save_network
 
 _NAME = "detail.safetensors"
 

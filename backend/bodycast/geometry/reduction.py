@@ -12,9 +12,9 @@ from bodycast.body.posed import PosedBody
 from bodycast.errors import BodycastError
 from bodycast.geometry.graphs import averaging, edge_graph, means
 from bodycast.geometry.merging import merged, roots_of, without_collapsed
+from bodycast.geometry.raster import Coverage
 from bodycast.geometry.surface import Surface
 from bodycast.mesh import face_normals, vertex_normals
-from bodycast.raster import Coverage
 from bodycast.vectors import dot, length
 
 _CLOSE_UPS = (

@@ -11,11 +11,11 @@ import numpy as np
 from bodycast.formats.atomic import replacing
 from bodycast.formats.calibration.sizes import scaled
 from bodycast.formats.footage import Footage
+from bodycast.geometry.raster import paint
 from bodycast.mesh import vertex_normals
 from bodycast.motion.cameras import Camera
 from bodycast.motion.take import Take
 from bodycast.progress import Progress
-from bodycast.raster import paint
 
 _AREA = 1920 * 1080
 _TINTS = np.array([[150, 205, 255], [255, 190, 130], [170, 240, 160], [240, 170, 240]])

@@ -10,9 +10,9 @@ from torch import Tensor
 from bodycast.body.posed import PosedBody
 from bodycast.devices import fast
 from bodycast.photo import frustum, maps
-from bodycast.photo.backbone import Backbone
-from bodycast.photo.hint import Advice, hint_maps
-from bodycast.photo.networks import Networks, cut_out
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.hint import Advice, hint_maps
+from bodycast.photo.networks.models import Networks, cut_out
 from bodycast.photo.scene import Scene
 
 _BACKGROUND = 0.5
@@ -21,7 +21,7 @@ _BACKGROUND = 0.5
 
 @dataclass(frozen=True)
 class Estimate:
-    """Maps of shape (1, C, H, W), as `bodycast.photo.networks` describes them."""
+    """Maps of shape (1, C, H, W), as `bodycast.photo.networks.models` describes them."""
 
     mask: Tensor
     normals: Tensor

@@ -14,26 +14,26 @@ from bodycast.errors import BodycastError
 from bodycast.mesh import Mesh
 from bodycast.motion.weights import NAME, load_learned
 from bodycast.photo import placement
-from bodycast.photo.backbone import Backbone
-from bodycast.photo.behind import without_ghosts
 from bodycast.photo.bodyfit import BodyFitter
-from bodycast.photo.completion import Completion
 from bodycast.photo.crop import Crop
 from bodycast.photo.edges import cut_edges
 from bodycast.photo.estimate import Estimate, estimate
-from bodycast.photo.field import field_of
-from bodycast.photo.hidden import add_hidden_limbs
-from bodycast.photo.hint import nearer_the_body
-from bodycast.photo.parting import part_limbs
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.hint import nearer_the_body
+from bodycast.photo.networks.weights import SHIPPED, load_networks
 from bodycast.photo.placement import Placement
 from bodycast.photo.rear import Rear, opposed
-from bodycast.photo.refinement import refined_field
+from bodycast.photo.refining.refinement import refined_field
 from bodycast.photo.relief import sharpen
+from bodycast.photo.solid.behind import without_ghosts
+from bodycast.photo.solid.completion import Completion
+from bodycast.photo.solid.field import field_of
+from bodycast.photo.solid.hidden import add_hidden_limbs
+from bodycast.photo.solid.parting import part_limbs
+from bodycast.photo.solid.surface import extract, smooth_the_back
+from bodycast.photo.solid.volume import signed_distances
 from bodycast.photo.stance import balanced, straighten
 from bodycast.photo.study import Study
-from bodycast.photo.surface import extract, smooth_the_back
-from bodycast.photo.volume import signed_distances
-from bodycast.photo.weights import SHIPPED, load_networks
 from bodycast.progress import Progress, part_of, silent
 from bodycast.rigging import Statue, bind
 from bodycast.rigging.healing import heal

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from bodycast.body.posed import PosedBody
 from bodycast.errors import BodycastError
+from bodycast.geometry.raster import paint
 from bodycast.mesh import vertex_normals
 from bodycast.photo import frustum
 from bodycast.photo.crop import Crop
@@ -18,7 +19,6 @@ from bodycast.photo.placement import Placement
 from bodycast.photo.relief import integrate
 from bodycast.photo.sight import Sight
 from bodycast.photo.study import Study
-from bodycast.raster import paint
 
 _MOST_TURN = 60
 """Degrees by which the second view may miss being opposite the first."""

@@ -13,10 +13,10 @@ from torch.nn import functional as F
 
 from bodycast.body.kinematics import JOINT, to_matrices
 from bodycast.body.posed import PosedBody
+from bodycast.geometry.raster import paint
 from bodycast.photo import frustum, maps
 from bodycast.photo.estimate import Estimate
 from bodycast.photo.placement import levelling
-from bodycast.raster import paint
 
 _SLIGHT, _DELIBERATE = np.radians([20, 45])
 """Bends up to the first are taken for errors, and those from the second on are kept."""

@@ -11,9 +11,9 @@ from scipy import sparse
 from bodycast.body.kinematics import JOINT
 from bodycast.geometry.graphs import factored
 from bodycast.geometry.merging import any_corner
+from bodycast.geometry.raster import cover
 from bodycast.geometry.surface import Surface, blurring, split
 from bodycast.mesh import chunks
-from bodycast.raster import cover
 from bodycast.texture.anatomy import Anatomy, Limb
 from bodycast.texture.packing import packed
 from bodycast.vectors import dot, unit

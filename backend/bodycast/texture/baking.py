@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bodycast.geometry.raster import Coverage, cover
 from bodycast.geometry.reduction import Reduction
 from bodycast.geometry.surface import Surface, split
 from bodycast.geometry.tangents import seams_cut, smooth_normals, tangents
 from bodycast.mesh import vertex_normals
-from bodycast.raster import Coverage, cover
 from bodycast.texture.atlas import Atlas, untangled
 from bodycast.texture.texels import nearest_of, texels_of
 from bodycast.vectors import dot, unit

@@ -8,9 +8,9 @@ import numpy as np
 
 from bodycast.body.kinematics import JOINT
 from bodycast.geometry.graphs import means
+from bodycast.geometry.raster import Coverage, sample
 from bodycast.geometry.surface import blurring
 from bodycast.photo.sight import Sight
-from bodycast.raster import Coverage, sample
 from bodycast.texture.anatomy import Anatomy
 from bodycast.texture.exposure import gains
 from bodycast.texture.filling import fill

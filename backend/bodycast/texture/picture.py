@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from bodycast.geometry.graphs import sums
-from bodycast.raster import signed_areas
+from bodycast.geometry.raster import signed_areas
 from bodycast.texture.atlas import Atlas
 from bodycast.texture.paint import Paint
 from bodycast.texture.sleeves import enlarged

@@ -15,7 +15,7 @@ from scipy.spatial.distance import cdist
 from bodycast.body.kinematics import JOINT
 from bodycast.geometry.graphs import sums
 from bodycast.geometry.merging import any_corner
-from bodycast.raster import cover
+from bodycast.geometry.raster import cover
 from bodycast.texture.anatomy import ARMS, Anatomy, Limb
 from bodycast.texture.view import View, shrunk
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from bodycast.raster import Coverage, cover, signed_areas
+from bodycast.geometry.raster import Coverage, cover, signed_areas
 
 _GUTTER = 1 / 230
 """Of the side: how far the faces are continued round their charts."""

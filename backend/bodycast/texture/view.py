@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from bodycast.geometry.raster import cover, sample, signed_areas
 from bodycast.photo.sight import Sight
-from bodycast.raster import cover, sample, signed_areas
 from bodycast.texture.anatomy import ARMS, Anatomy
 from bodycast.vectors import dot, ramp
 

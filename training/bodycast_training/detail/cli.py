@@ -31,7 +31,7 @@ def _render(args: argparse.Namespace) -> None:
 
 
 def _train(args: argparse.Namespace) -> None:
-    from bodycast.photo.weights import SHIPPED, load_networks
+    from bodycast.photo.networks.weights import SHIPPED, load_networks
     from bodycast_training import processes
     from bodycast_training.detail.learning import CloseUps
     from bodycast_training.photo.stages import starting_weights

@@ -13,8 +13,8 @@ from bodycast.detail.weights import save_close_up_network
 from bodycast.devices import fast
 from bodycast.errors import BodycastError
 from bodycast.photo import maps
-from bodycast.photo.backbone import Backbone
-from bodycast.photo.networks import NormalNet, cut_out
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.models import NormalNet, cut_out
 from bodycast_training import processes
 from bodycast_training.arguments import Schedule
 from bodycast_training.detail.close_ups import KINDS, SHAPE

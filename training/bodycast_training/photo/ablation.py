@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from bodycast.photo.field import Field
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.models import Networks
 from bodycast.photo.pipeline import Pipeline
+from bodycast.photo.solid.field import Field
 from bodycast_training.arguments import Schedule
 from bodycast_training.photo.adaptation import LOSSES, Adaptation, Mixture
 from bodycast_training.photo.batches import Batch, training_files

@@ -10,12 +10,12 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from bodycast.photo import frustum
-from bodycast.photo.agreement import REACH, Seen, agreement_losses
-from bodycast.photo.field import Field, field_of
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.models import Networks
+from bodycast.photo.networks.weights import save_networks
 from bodycast.photo.pipeline import Pipeline
-from bodycast.photo.tracer import trace
-from bodycast.photo.weights import save_networks
+from bodycast.photo.refining.agreement import REACH, Seen, agreement_losses
+from bodycast.photo.refining.tracer import trace
+from bodycast.photo.solid.field import Field, field_of
 from bodycast_training import processes
 from bodycast_training.arguments import Schedule
 from bodycast_training.photo import losses

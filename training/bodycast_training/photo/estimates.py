@@ -19,7 +19,7 @@ from bodycast.formats.atomic import replacing
 from bodycast.photo.crop import Crop
 from bodycast.photo.edges import cut_edges
 from bodycast.photo.estimate import Estimate, estimate
-from bodycast.photo.hint import hint_maps
+from bodycast.photo.networks.hint import hint_maps
 from bodycast.photo.pipeline import Pipeline
 from bodycast.photo.relief import sharpen
 from bodycast.photo.scene import Scene

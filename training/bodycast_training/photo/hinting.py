@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torch.utils.data import Dataset
 
 from bodycast.photo import maps
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.models import Networks
+from bodycast.photo.networks.weights import save_networks
 from bodycast.photo.pipeline import Pipeline
-from bodycast.photo.weights import save_networks
 from bodycast_training import processes
 from bodycast_training.arguments import Schedule
 from bodycast_training.photo import augment, losses

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from bodycast.photo import maps
-from bodycast.photo.agreement import signed_l1
+from bodycast.photo.refining.agreement import signed_l1
 
 TRUNCATION = 0.06
 """Crop units. The distance network only learns that anything farther is at least this far."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bodycast.photo.networks import Sizes
+from bodycast.photo.networks.models import Sizes
 from bodycast_training.arguments import Schedule
 
 

@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from bodycast.devices import fast
 from bodycast.errors import BodycastError
 from bodycast.photo import maps
-from bodycast.photo.backbone import Backbone
-from bodycast.photo.networks import Networks, Sizes, cut_out
-from bodycast.photo.weights import load_networks, save_networks
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.models import Networks, Sizes, cut_out
+from bodycast.photo.networks.weights import load_networks, save_networks
 from bodycast_training.photo import augment, losses
 from bodycast_training.photo.batches import Batch, Steps, unpack
 from bodycast_training.photo.presets import Preset

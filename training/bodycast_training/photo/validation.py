@@ -3,8 +3,8 @@
 import torch
 
 from bodycast.photo import maps
-from bodycast.photo.backbone import Backbone
-from bodycast.photo.networks import Networks, cut_out
+from bodycast.photo.networks.backbone import Backbone
+from bodycast.photo.networks.models import Networks, cut_out
 from bodycast_training.photo import losses
 from bodycast_training.photo.batches import pack, unpack
 from bodycast_training.render.samples import Sample

@@ -28,7 +28,7 @@ class Sample:
     scene: np.ndarray
     """(6,) float32, as `bodycast.photo.scene.Scene.to_vector`."""
     hint: np.ndarray | None = None
-    """float16, as `bodycast.photo.hint.hint_maps`. Only estimates have one."""
+    """float16, as `bodycast.photo.networks.hint.hint_maps`. Only estimates have one."""
 
     def save(self, path: Path) -> None:
         arrays = {

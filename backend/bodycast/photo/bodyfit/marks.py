@@ -7,7 +7,7 @@ import numpy as np
 
 from bodycast.detect.blazepose import SURE, BlazePose, Pose
 from bodycast.detect.crops import Pyramid, Region
-from bodycast.detect.cutouts import backdrop
+from bodycast.detect.masks.cutouts import backdrop
 from bodycast.detect.skeletons import mirrored
 from bodycast.motion.weights import Learned
 from bodycast.photo.edges import beyond

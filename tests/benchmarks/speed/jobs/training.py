@@ -47,7 +47,7 @@ def step(inputs: Inputs) -> Iterator[Result]:
 
 
 def _steps(data: Path, device: str, batches: tuple[int, ...]) -> list[Result]:
-    from bodycast.photo.networks import Networks
+    from bodycast.photo.networks.models import Networks
     from bodycast_training.optimiser import Optimiser
     from bodycast_training.photo.presets import PRESETS
     from bodycast_training.photo.stages import STAGES, Supervision

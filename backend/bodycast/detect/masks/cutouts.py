@@ -7,7 +7,7 @@ import numpy as np
 
 from bodycast.detect.blazepose import SURE, BlazePose
 from bodycast.detect.crops import Box, Pyramid, Region
-from bodycast.detect.outline import overlap
+from bodycast.detect.masks.outline import overlap
 
 _SIDE = 256
 _MOST_FIGURES = 12

@@ -13,7 +13,7 @@ from bodycast.formats.pictures import Photo, read_mask, read_photo
 from bodycast.progress import Progress, part_of, silent
 
 if TYPE_CHECKING:
-    from bodycast.detect.people import People
+    from bodycast.detect.masks.people import People
 
 _SIDE = 256
 """The largest picture that Blender draws in a panel."""
@@ -81,7 +81,7 @@ def _search(photo: Photo, person: int, progress: Progress) -> _Search:
         digest.update(b"" if pixels is None else np.ascontiguousarray(pixels).data)
     if _last is None or _last.fingerprint != digest.digest() or person > max(_last.sought, len(_last.people)):
         progress("Loading the models", 0.0)
-        from bodycast.detect.people import People
+        from bodycast.detect.masks.people import People
 
         sought = max(person, _SOUGHT)
         _last = _Search(digest.digest(), sought, People(photo, sought, progress))

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bodycast.frozen import attend
-from bodycast.photo import backbone
+from bodycast.photo.networks import backbone
 
 
 def norm(channels: int) -> nn.Sequential:

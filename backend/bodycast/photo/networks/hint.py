@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from bodycast.body.kinematics import joints_named
 from bodycast.body.posed import PosedBody
+from bodycast.geometry.raster import cover, signed_areas
 from bodycast.photo import frustum, maps
-from bodycast.photo.layers import Hourglass, norm, zeroed
-from bodycast.raster import cover, signed_areas
+from bodycast.photo.networks.layers import Hourglass, norm, zeroed
 
 STRIDE = 4
 _PARTS = ("shoulder", "elbow", "wrist", "hand"), ("hip", "knee", "ankle", "foot"), ("head",)

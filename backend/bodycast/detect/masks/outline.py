@@ -6,7 +6,7 @@ import torch
 
 from bodycast.detect.blazepose import ANKLES, HIPS, KNEES, NOSE, SHOULDERS, Pose
 from bodycast.detect.crops import Box
-from bodycast.detect.sam import Sam
+from bodycast.detect.masks.sam import Sam
 
 _WORKING_SIDE = 1024
 _MARGIN = 0.08

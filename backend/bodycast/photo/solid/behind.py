@@ -11,9 +11,9 @@ from torch.nn import functional as F
 
 from bodycast.body.kinematics import joints_named
 from bodycast.photo import maps
-from bodycast.photo.field import Field, blended, field_of
-from bodycast.photo.hint import STRIDE
-from bodycast.photo.networks import Networks
+from bodycast.photo.networks.hint import STRIDE
+from bodycast.photo.networks.models import Networks
+from bodycast.photo.solid.field import Field, blended, field_of
 from bodycast.photo.study import Study
 
 _ARMS = joints_named("shoulder", "elbow", "wrist", "hand")

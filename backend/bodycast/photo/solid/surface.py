@@ -9,7 +9,7 @@ from skimage.measure import marching_cubes
 from bodycast.errors import BodycastError
 from bodycast.geometry.graphs import averaging, diffused, edge_graph
 from bodycast.mesh import face_normals, vertex_normals
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.volume import Volume
 from bodycast.vectors import dot
 
 _SHARD = 0.002

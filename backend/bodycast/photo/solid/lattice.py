@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage, special
 
 from bodycast.photo import frustum
-from bodycast.photo.surface import bridge
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.surface import bridge
+from bodycast.photo.solid.volume import Volume
 
 CRUMB = 4e-5
 """Cubic metres."""

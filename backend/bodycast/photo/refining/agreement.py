@@ -7,8 +7,8 @@ from torch import Tensor
 
 from bodycast.photo import maps, placement
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.field import Field, Rays
-from bodycast.photo.tracer import trace
+from bodycast.photo.refining.tracer import trace
+from bodycast.photo.solid.field import Field, Rays
 
 SURFACE_WEIGHT = 0.618
 REACH = 0.015

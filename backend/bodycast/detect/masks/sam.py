@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from bodycast.detect.hiera import encode
+from bodycast.detect.masks.hiera import encode
 from bodycast.devices import fast, visiting
 from bodycast.frozen import Frozen, attend
 

@@ -14,9 +14,9 @@ from scipy.spatial.distance import cdist
 from bodycast.body.kinematics import PARENTS, joints_named
 from bodycast.body.posed import PosedBody
 from bodycast.photo import frustum
-from bodycast.photo.lattice import CRUMB, Lattice
-from bodycast.photo.surface import bridge
-from bodycast.photo.volume import Volume
+from bodycast.photo.solid.lattice import CRUMB, Lattice
+from bodycast.photo.solid.surface import bridge
+from bodycast.photo.solid.volume import Volume
 from bodycast.rigging.crossings import crossings
 from bodycast.rigging.figure import NEXT, fit_figure, standard
 from bodycast.rigging.hem import along_legs, find_hem

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from bodycast.detect.blazepose import HIPS, SHOULDERS, load_blazepose
-from bodycast.detect.cutouts import backdrop, cut_out_people
-from bodycast.detect.outline import outline
-from bodycast.detect.sam import Sam, load_sam
+from bodycast.detect.masks.cutouts import backdrop, cut_out_people
+from bodycast.detect.masks.outline import outline
+from bodycast.detect.masks.sam import Sam, load_sam
 from bodycast.detect.search import find_people
 from bodycast.downloads import blazepose_folder, hub_folder
 from bodycast.errors import BodycastError

@@ -8,8 +8,8 @@ from scipy import ndimage
 from bodycast.body.kinematics import JOINT
 from bodycast.detail.grids import grown
 from bodycast.photo import frustum
+from bodycast.photo.solid.volume import Volume
 from bodycast.photo.study import Study
-from bodycast.photo.volume import Volume
 
 _LIMBS = (
     {"shoulder": 0.052, "elbow": 0.041, "wrist": 0.028, "hand": 0.03},

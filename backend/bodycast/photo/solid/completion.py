@@ -10,10 +10,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from bodycast.body.kinematics import joints_named
+from bodycast.geometry.raster import cover, signed_areas
 from bodycast.mesh import vertex_normals
 from bodycast.photo.edges import beyond, outline
 from bodycast.photo.study import Study
-from bodycast.raster import cover, signed_areas
 
 _CELL, _CLOTH, _BLEND, _LEAST = 0.007, 0.003, 0.14, 0.05
 """Metres: of the body's grid, added to its skin, over which clothes taper to it, and worth completing."""

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from bodycast.photo.field import Rays
+from bodycast.photo.solid.field import Rays
 
 _STEPS = 16
 _ARRIVED, _TOUCHED = 3e-4, 2e-3

@@ -8,8 +8,8 @@ from torch.nn import functional as F
 
 from bodycast.photo import maps
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.hint import Advice
-from bodycast.photo.networks import DistanceNet
+from bodycast.photo.networks.hint import Advice
+from bodycast.photo.networks.models import DistanceNet
 
 Rays = Callable[[Tensor, Tensor], Tensor]
 """From (N,) numbers of rays and (N,) depths along them to (N,) signed distances."""

@@ -10,9 +10,9 @@ from safetensors.torch import load_file, save
 
 from bodycast.errors import BodycastError
 from bodycast.formats.atomic import replacing
-from bodycast.photo.networks import Networks, Sizes
+from bodycast.photo.networks.models import Networks, Sizes
 
-SHIPPED = Path(__file__).parents[1] / "weights"
+SHIPPED = Path(__file__).parents[2] / "weights"
 FORMAT_VERSION = "1"
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from bodycast.devices import fast
 from bodycast.photo import maps
-from bodycast.photo.completion import Completion
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.field import Field
+from bodycast.photo.solid.completion import Completion
+from bodycast.photo.solid.field import Field
 
 _COARSEST = 128
 """Grids up to this resolution are evaluated everywhere behind the mask."""

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from bodycast.photo import maps
-from bodycast.photo.hint import Advice, HintNet
-from bodycast.photo.layers import Hourglass, UNet, norm, zeroed
+from bodycast.photo.networks.hint import Advice, HintNet
+from bodycast.photo.networks.layers import Hourglass, UNet, norm, zeroed
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 from bodycast.photo import maps
-from bodycast.photo.agreement import Seen, agreement_losses, trusted
 from bodycast.photo.estimate import Estimate
-from bodycast.photo.field import Field, blended, decoded
-from bodycast.photo.networks import DistanceNet
+from bodycast.photo.networks.models import DistanceNet
+from bodycast.photo.refining.agreement import Seen, agreement_losses, trusted
+from bodycast.photo.solid.field import Field, blended, decoded
 from bodycast.progress import Progress, silent
 
 STEPS = 80

@@ -1,0 +1,1 @@
+"""Who is in a photo, and the outline of each."""

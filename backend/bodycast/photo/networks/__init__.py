@@ -1,0 +1,1 @@
+"""The photo networks and their weights."""

@@ -1,0 +1,1 @@
+"""From the signed distance to one closed surface, with the limbs that the photo lacks."""
