@@ -1,1 +1,1 @@
-"""Finding people in pictures: keypoints and masks."""
+"""Finding people: `blazepose` and `search` in one picture, `masks/` for outlines, `video/` over time."""

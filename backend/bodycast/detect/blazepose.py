@@ -104,9 +104,8 @@ class BlazePose:
     ) -> list[list[tuple[float, Region]]]:
         """`detect` for each window, in one batch."""
         crops = np.array([picture.crop(window, _DETECTOR_SIZE) for window in windows])
-        return [
-            _heads(*each, threshold) for each in zip(windows, *self._detector(crops * 2 - 1), strict=True)
-        ]
+        offsets, logits = self._detector(crops * 2 - 1)
+        return [_heads(*each, threshold) for each in zip(windows, offsets, logits, strict=True)]
 
     def pose(self, picture: Picture, region: Region, outline: bool = True) -> Pose:
         """The person in the middle of `region`, if `score` says that there is one."""

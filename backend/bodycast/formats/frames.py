@@ -1,7 +1,9 @@
 """One decoded frame of a video, whose colours can be worked out for a part of it alone."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import av
 import cv2
@@ -54,7 +56,8 @@ def yuv_planes(frame: av.VideoFrame) -> list[np.ndarray]:
     if not _PLANAR.fullmatch(frame.format.name):
         return []
     kind = np.uint8 if frame.format.components[0].bits == 8 else np.uint16
-    return [np.frombuffer(each, kind).reshape(each.height, -1)[:, : each.width] for each in frame.planes]
+    planes: Sequence[Any] = frame.planes  # PyAV's stubs do not say that they are buffers.
+    return [np.frombuffer(each, kind).reshape(each.height, -1)[:, : each.width] for each in planes]
 
 
 @dataclass(frozen=True, eq=False)

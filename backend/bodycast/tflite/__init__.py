@@ -19,7 +19,8 @@ def network(graph: Graph, device: "str | torch.device" = "cpu") -> Network:
     """Torch is imported only for another device than the CPU."""
     if str(device) == "cpu":
         return CpuNetwork(graph)
-    from bodycast.tflite.batching import Batcher
+    from bodycast.tflite.batching import BUSY, Batcher
     from bodycast.tflite.on_gpu import TorchNetwork
 
-    return Batcher(TorchNetwork(graph, device))
+    with BUSY:
+        return Batcher(TorchNetwork(graph, device))

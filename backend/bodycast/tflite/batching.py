@@ -7,19 +7,21 @@ from concurrent.futures import Future
 
 import numpy as np
 
+BUSY = threading.Lock()
+"""Held by the one thread that uses the GPU, for whichever network. Apple's allows no more."""
+
 
 class Batcher:
-    """Calls that arrive while the network runs go through it together next. None waits for company."""
+    """Calls that arrive while the GPU is busy go through together next. None waits for company."""
 
     def __init__(self, network: Callable[[np.ndarray], list[np.ndarray]]) -> None:
         self._network = network
-        self._running = threading.Lock()
         self._waiting: deque[tuple[np.ndarray, Future[list[np.ndarray]]]] = deque()
 
     def __call__(self, pictures: np.ndarray) -> list[np.ndarray]:
         answer: Future[list[np.ndarray]] = Future()
         self._waiting.append((pictures, answer))
-        with self._running:
+        with BUSY:
             if not answer.done():
                 self._run([self._waiting.popleft() for _ in range(len(self._waiting))])
         return answer.result()

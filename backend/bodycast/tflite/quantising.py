@@ -1,4 +1,4 @@
-"""A network's wide 1x1 convolutions in 8-bit arithmetic, which a CPU does in a third of the time."""
+"""A network's wide 1x1 convolutions in 8-bit arithmetic, which a CPU does much sooner."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from bodycast.tflite.graph import Graph, Step, Tensor
 from bodycast.tflite.on_cpu import CpuNetwork
 
 _WIDE = 200
-"""Channels. Rounding narrower layers adds error and saves no time."""
+"""Channels, on the wide side of a bottleneck. Rounding other layers adds error and saves no time."""
 
 
 def quantised(graph: Graph) -> Graph:

@@ -1,6 +1,7 @@
 """One person, followed from frame to frame."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -69,6 +70,12 @@ class Track:
     def claim(self) -> tuple[bool, bool, float]:
         """Who is kept in a crowd: people in view, then those who move, then large ones."""
         return not self.missed, self.moves, self.side
+
+    def twin(self) -> "Track":
+        """For following the person back in time."""
+        twin = copy(self)
+        twin._velocity = np.zeros(3)
+        return twin
 
     def near(self, other: "Track") -> bool:
         ours, theirs = self.pose.next_region, other.pose.next_region

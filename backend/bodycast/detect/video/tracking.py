@@ -156,16 +156,17 @@ class Tracker:
             if track in since:
                 track.update(picture, pose, since[track])
         for track, mark in back:
-            self._follow_back(Track(picture, track.figure), mark)
+            self._follow_back(track.twin(), mark)
 
     def _extend(self, trail: Trail, mark: Mark, doubtful: bool) -> None:
         """Fill the frames up to a new look, with another look on the way if that is in doubt."""
         first = trail.last
         span = [self._frame(number) for number in range(first.number, mark.number + 1)]
         span = [frame for frame in span if frame.picture]
-        if len(span) < 3 or not (
-            frame := span[len(span) // 2] if doubtful else self._stray(trail, mark, span)
-        ):
+        frame = None
+        if len(span) > 2:
+            frame = span[len(span) // 2] if doubtful else self._stray(trail, mark, span)
+        if not frame:
             trail.add(mark, self._fill(first, mark))
             return
         assert frame.picture
@@ -190,9 +191,9 @@ class Tracker:
     def _welcome(self, newcomers: list[Pose], picture: Snapshot) -> None:
         now = self._recent[-1]
         for pose in filter(now.lacks, newcomers):
-            mark = self._seen(now, pose)
-            self._tracks[Track(picture, pose)] = Trail(mark)
-            self._follow_back(Track(picture, pose), mark)
+            track, mark = Track(picture, pose), self._seen(now, pose)
+            self._tracks[track] = Trail(mark)
+            self._follow_back(track.twin(), mark)
 
     def _follow_back(self, track: Track, later: Mark) -> None:
         for then in reversed(self._recent):
