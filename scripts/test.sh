@@ -39,7 +39,7 @@ blenders=
 if [ $# = 0 ]; then
     .venv/bin/python -c "import tomllib
 print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" |
-        grep -Ev '^(torch|transformers|ai-edge-litert)' >.venv/light.txt
+        grep -Ev '^(torch|ai-edge-litert)' >.venv/light.txt
     add_blender blender-4.5 .venv/bin/python 'bpy>=4.5,<4.6'
     if [ -n "${NEWEST_BPY_PYTHON:-}" ] || python3.13 -V >/dev/null 2>&1; then
         add_blender blender-5 "${NEWEST_BPY_PYTHON:-python3.13}" 'bpy>=5.1,<6'

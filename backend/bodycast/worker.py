@@ -6,7 +6,7 @@ A request names the `.npz` file to write and the keyword arguments of the job:
 
 Requests run in turn, and each ends with one `result` or one `error`:
 
-    {"event": "ready", "version": "0.3.0"}                      once, before any request
+    {"event": "ready", "version": "0.4.0"}                      once, before any request
     {"event": "progress", "stage": "Colouring", "fraction": 0.9}
     {"event": "warning", "message": "..."}
     {"event": "result", "path": "mesh.npz"}
