@@ -15,8 +15,8 @@ _PAUSE_ALONE, _PAUSE, _LONGEST_PAUSE = 15, 120, 1000
 _PUT_OFF = 46
 """The beat of the first full search after a skim. Whom it finds can still be followed back to the start."""
 _EVERYBODY = 1000
-_ALLOWANCE, _ALLOWANCE_ALONE, _SAVINGS = 0.48, 4.0, 12.0
-"""Looks earned in two beats with somebody in view and with nobody, and the most that can be saved."""
+_ALLOWANCE, _ALLOWANCE_ALONE, _SAVINGS, _DEBT = 0.48, 4.0, 12.0, 6.0
+"""Looks earned in two beats with one person in view and with nobody, and the most saved and owed."""
 
 
 class Scout:
@@ -39,7 +39,7 @@ class Scout:
 
     def newcomers(self, beat: int, picture: Picture, known: list[Pose], last: bool) -> list[Pose]:
         """Call it on every other beat, counted from 0. `last` says that no frame follows."""
-        self._credit = min(self._credit + (_ALLOWANCE if known else _ALLOWANCE_ALONE), _SAVINGS)
+        self._credit = min(self._credit + (_ALLOWANCE / len(known) if known else _ALLOWANCE_ALONE), _SAVINGS)
         if known:
             # The camera may lie on its side.
             self._up += 0.08 * Region(0, 0, 1, self._up).turn(known[0].next_region)
@@ -61,18 +61,20 @@ class Scout:
         if self._credit <= 0:
             return []
         # A promising look is followed up on credit.
-        search = Search(picture, self._model, _EVERYBODY, self._credit + _SAVINGS, known=known)
+        search = Search(picture, self._model, _EVERYBODY, self._credit + _DEBT, known=known)
         if not self._check_motion(search, moved):
             longest = self._longest
             rounds = [*windows(picture, longest, self._up), *windows(picture, longest / 2, self._up)]
             search.detect_in([rounds[beat // 2 % len(rounds)]])
-        self._credit = search.looks - _SAVINGS
+        self._credit = search.looks - _DEBT
         return search.found
 
     def last_call(self, picture: Picture, known: list[Pose], wanted: int | None) -> list[Pose]:
-        """The search that it `owes` when a clip ends early. With enough people, only for larger ones."""
+        """The search that it `owes` when a clip ends early. With just enough people, for larger ones."""
         if wanted is None or len(known) < wanted:
             return self._search(picture, known, _FIRST_LOOKS)
+        if len(known) > wanted:
+            return []
         search = Search(picture, self._model, wanted, _LAST_LOOKS, known=known)
         for turn in _QUARTERS[1:]:
             search.detect(self._up + turn, zooms=1)
