@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from bodycast.detail import Detail, load_close_up_network
 from bodycast.detect.blazepose import load_blazepose
@@ -123,6 +124,7 @@ class Pipeline:
         up = balanced(found.scene.up, body) if shot.depth is None else found.scene.up
         return Study(shot.rgb, shot.mask, crop, edges, found.with_scene(up=up, height=height), body)
 
+    @threadpool_limits.wrap(limits=1, user_api="blas")  # NumPy's matrices here are too narrow to share
     def __call__(self, shot: Shot, back: Shot | None, finish: Finish, progress: Progress = silent) -> Mesh:
         progress("Estimating depth and pose", 0.0)
         study = self.look(shot, finish.height)
