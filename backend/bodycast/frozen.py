@@ -14,6 +14,8 @@ from torch.nn import functional as F
 from bodycast.errors import BodycastError
 
 _MEAN, _SPREAD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_SCORES = 600_000
+"""As many of attention's as stay in a processor's cache."""
 
 
 class Frozen(nn.Module):
@@ -50,10 +52,13 @@ def standardised(pictures: Tensor) -> Tensor:
 def attend(query: Tensor, key: Tensor, value: Tensor, heads: int, scale: float | None = None) -> Tensor:
     """Each is (B, tokens, channels)."""
     query, key, value = (tokens.unflatten(2, (heads, -1)).transpose(1, 2) for tokens in (query, key, value))
-    if query.is_cpu and query.dtype == torch.bfloat16:  # the fused kernel gains nothing from that type
-        return (
-            (((query * (scale or query.shape[3] ** -0.5)) @ key.mT).softmax(3) @ value)
-            .transpose(1, 2)
-            .flatten(2)
-        )
-    return F.scaled_dot_product_attention(query, key, value, scale=scale).transpose(1, 2).flatten(2)
+    if not (query.is_cpu and query.dtype == torch.bfloat16):
+        return F.scaled_dot_product_attention(query, key, value, scale=scale).transpose(1, 2).flatten(2)
+    # The fused kernel gains nothing from that type, so this takes the heads a few at a time.
+    few, scaled = (
+        max(_SCORES // (query.shape[2] * key.shape[2]), 1),
+        query * (scale or query.shape[3] ** -0.5),
+    )
+    groups = zip(*(tokens.flatten(0, 1).split(few) for tokens in (scaled, key, value)), strict=True)
+    attended = torch.cat([(asking @ offered.mT).softmax(2) @ given for asking, offered, given in groups])
+    return attended.unflatten(0, (-1, heads)).transpose(1, 2).flatten(2)

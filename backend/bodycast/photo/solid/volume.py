@@ -53,7 +53,7 @@ def refine_grid(
     grid = torch.zeros(coarsest, device=wanted.device)
     for stride in (2**level for level in range(levels, -1, -1)):
         if stride < 2**levels:
-            grid = _doubled(_doubled(_doubled(grid, 2), 1), 0)
+            grid = _doubled(grid)
         columns = maps.grown(wanted[None].float(), stride - 1)[0, ::stride, ::stride] > 0
         grid.clamp_(min=torch.where(columns, -torch.inf, 0.5 * stride)[..., None])
         last = torch.where(columns, fine if fine is not None and levels and stride == 1 else depth, -1)
@@ -62,12 +62,15 @@ def refine_grid(
     return grid
 
 
-def _doubled(grid: Tensor, axis: int) -> Tensor:
-    """With the mean of each two neighbours between them."""
-    finer = grid.new_empty([2 * size - 1 if n == axis else size for n, size in enumerate(grid.shape)])
-    old, new = grid.movedim(axis, 0), finer.movedim(axis, 0)
-    new[::2] = old
-    new[1::2].copy_(old[:-1]).lerp_(old[1:], 0.5)
+def _doubled(grid: Tensor) -> Tensor:
+    """With the mean of each two neighbours between them, along every axis."""
+    finer = grid.new_empty([2 * size - 1 for size in grid.shape])
+    rows = _ROWS if grid.is_cpu else len(grid)
+    for first in range(0, max(len(grid) - 1, 1), rows):
+        old, new = grid[first : first + rows + 1], finer[2 * first : 2 * (first + rows) + 1]
+        new[::2, ::2, ::2] = old
+        for known in new[::2, ::2].movedim(2, 0), new[::2].movedim(1, 0), new:
+            torch.lerp(known[:-1:2], known[2::2], 0.5, out=known[1::2])
     return finer
 
 
