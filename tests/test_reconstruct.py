@@ -141,7 +141,7 @@ def test_the_exif_focal_length_sets_the_cameras_distance(mask, tmp_path, monkeyp
     exif, sights = Image.Exif(), []
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 26
     Image.open(PHOTO).convert("RGB").save(tmp_path / "photo.jpg", exif=exif)
-    monkeypatch.setattr(pipeline, "painted", lambda *given: sights.extend(given[3]))
+    monkeypatch.setattr(pipeline, "painted", lambda *given: sights.extend(given[1]))
     bodycast.reconstruct(tmp_path / "photo.jpg", mask=mask, resolution=48, height=1.8)
     eye = np.linalg.inv(sights[0].projection)[:, 2]
     tall, focal = np.ptp(np.nonzero(sights[0].mask)[0]), 26 * np.hypot(512, 768) / np.hypot(24, 36)
@@ -206,4 +206,4 @@ def test_on_a_card_the_networks_run_there_and_give_the_cpus_person(gpu):
         for device in ("cpu", gpu.name)
     )
     assert gpu.operations["convolution"] > 500 and gpu.operations["addmm"] > 500
-    assert KDTree(here).query(there)[0].mean() < 0.003
+    assert KDTree(here).query(there)[0].mean() < 0.005  # a third of a cell

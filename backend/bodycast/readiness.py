@@ -8,7 +8,7 @@ from bodycast.downloads import GOOGLE_MODELS, HUB_MODELS, GoogleModel, HubModel,
 from bodycast.formats.atomic import replacing
 from bodycast.progress import Progress, part_of, silent
 
-_STAGES = "photo.pipeline", "detect.sam", "detect.video.watch", "motion.capture"
+_STAGES = "photo.pipeline", "detect.masks.people", "detect.video.watch", "motion.capture"
 
 
 def fetch_models(copy_to: str | None = None, progress: Progress = silent) -> dict[str, str]:

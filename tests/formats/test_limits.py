@@ -80,7 +80,7 @@ def test_a_phones_200_megapixels_are_within_the_limit(tmp_path):
 
 @pytest.mark.parametrize(("read", "suffix"), [(open_footage, "png"), (read_openpose, "json")])
 def test_a_folder_of_too_many_frames_is_refused_by_their_names(tmp_path, monkeypatch, read, suffix):
-    for module in "decoding", "footage":
+    for module in "files", "footage":
         monkeypatch.setattr(f"bodycast.formats.{module}.MAX_FRAMES", 4)
     for number in range(5):
         (tmp_path / f"{number}.{suffix}").touch()
