@@ -41,8 +41,9 @@ def add_armature(context: bpy.types.Context, name: str, body: bpy.types.Object, 
     rig.show_in_front = True
     body.users_collection[0].objects.link(rig)
     body.parent = rig
-    for joint, weights in zip(JOINT_NAMES, person["weights"].T, strict=True):
-        _weigh(body.vertex_groups.new(name=joint), weights)
+    totals = np.rint(person["weights"].cumsum(1) * _WEIGHT_LEVELS).astype(np.int16)  # so each sum stays 1
+    for joint, levels in zip(JOINT_NAMES, np.diff(totals, prepend=np.int16(0)).T, strict=True):
+        _weigh(body.vertex_groups.new(name=joint), levels)
     modifier: Any = body.modifiers.new("Armature", "ARMATURE")
     modifier.object = rig
     select_only(context, rig)
@@ -50,10 +51,10 @@ def add_armature(context: bpy.types.Context, name: str, body: bpy.types.Object, 
     return rig
 
 
-def _weigh(group: bpy.types.VertexGroup, weights: np.ndarray) -> None:
+def _weigh(group: bpy.types.VertexGroup, levels: np.ndarray) -> None:
     """Blender takes one weight a call, so the vertices whose weights round alike go together."""
-    levels = np.rint(weights * _WEIGHT_LEVELS).astype(np.uint16)
-    order = np.argsort(levels, kind="stable")[np.count_nonzero(levels == 0) :]
+    order = np.flatnonzero(levels)
+    order = order[np.argsort(levels[order], kind="stable")]
     values, starts = np.unique(levels[order], return_index=True)
     members, spans = order.tolist(), pairwise([*starts.tolist(), len(order)])
     for weight, (start, end) in zip((values / _WEIGHT_LEVELS).tolist(), spans, strict=True):
