@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import gc
 import logging
+import platform
 import re
 import runpy
 import sys
@@ -54,7 +55,7 @@ def choose_device(name: str | None) -> torch.device:
 def run_on(name: str | None, work: Callable[[torch.device], Result]) -> Result:
     """`work` on the device that `choose_device` gives, and again on the CPU if that one's memory runs out.
 
-    Afterwards the video memory of every tensor that is no longer referred to goes back to the system.
+    Afterwards the memory of every tensor that is no longer referred to goes back to the system.
     """
     import torch
 
@@ -127,3 +128,5 @@ def _release() -> None:
     elif torch.mps.is_available():
         gc.collect()
         torch.mps.empty_cache()
+    if platform.libc_ver()[0] == "glibc":  # which would keep half a gigabyte of what a photo has freed
+        ctypes.CDLL(None).malloc_trim(0)

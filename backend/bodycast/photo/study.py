@@ -15,7 +15,7 @@ from bodycast.vectors import length
 _BUST = 0.62
 """With more than this share of the skin out of the frame, the person stays a bust."""
 _SPANS = 2, 3.2
-"""Crop units: the crop's own height, and the standing height of somebody who crouches in it."""
+"""Crop units: from the crop's own height to that of somebody who crouches in it. A bust gets the latter."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,4 +49,4 @@ class Study:
     @property
     def span(self) -> float:
         """What the resolution divides: the standing height, so that no pose changes a cell's size."""
-        return _SPANS[0] if self.is_bust else float(np.clip(self.body.height, *_SPANS))
+        return float(np.clip(self.body.height, *_SPANS))
