@@ -207,3 +207,16 @@ def test_on_a_card_the_networks_run_there_and_give_the_cpus_person(gpu):
     )
     assert gpu.operations["convolution"] > 500 and gpu.operations["addmm"] > 500
     assert KDTree(here).query(there)[0].mean() < 0.005  # a third of a cell
+
+
+def test_a_bust_gets_most_of_the_resolution(mask, tmp_path):
+    left, top, right, bottom = Image.open(mask).getbbox()
+    for source, name in (PHOTO, "photo.png"), (mask, "mask.png"):
+        Image.open(source).crop((left, top - 9, right, top + (bottom - top) // 4)).save(tmp_path / name)
+    mesh = bodycast.reconstruct(
+        tmp_path / "photo.png", mask=tmp_path / "mask.png", resolution=96, texture=False
+    )
+    bust = trimesh.Trimesh(mesh.vertices, mesh.faces)
+    crop_height = max(bust.extents[2], bust.extents[0] * 4 / 3)
+    assert bust.extents[2] < 0.7
+    assert 0.5 * 96 < crop_height / np.percentile(bust.edges_unique_length, 60) < 0.8 * 96

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
+from torch.nn import functional as F
 
-from bodycast.photo import frustum, placement
+from bodycast.photo import frustum, maps, placement
 from bodycast.photo.crop import Crop
 from bodycast.photo.relief import integrate
 from bodycast.photo.scene import Scene
@@ -122,3 +123,24 @@ def test_smoothing_keeps_the_vertices_of_a_thin_spike_apart():
     points, faces = extract(Volume(grid, np.zeros(3), 1 / 256))
     smooth = smooth_the_back(points, faces, 6)
     assert KDTree(smooth).query(smooth, 2)[0][:, 1].min() > 1e-5
+
+
+@given(seeds, st.integers(0, 5))
+def test_the_filters_equal_pooling(seed, reach):
+    values, size = torch.randn(2, 3, 9, 14, generator=torch.Generator().manual_seed(seed)), 2 * reach + 1
+    padded = F.pad(values, (reach,) * 4)
+    torch.testing.assert_close(maps.box(values, size), F.avg_pool2d(padded, size, 1))
+    torch.testing.assert_close(maps.grown(values, reach), F.max_pool2d(values, size, 1, reach))
+
+
+@given(st.integers(1, 20), st.integers(0, 2))
+def test_a_plane_is_exact_everywhere_in_a_refined_grid(rows, levels):
+    shape, slope = (rows * 2**levels + 1, 9, 33), torch.tensor([0.1, -0.3, 0.9])
+    grid = refine_grid(lambda cells: cells.float() @ slope - 9, torch.ones(shape[:2], dtype=bool), 33, levels)
+    np.testing.assert_allclose(grid, np.moveaxis(np.indices(shape), 0, -1) @ slope.numpy() - 9, atol=1e-4)
+
+
+@given(seeds)
+def test_a_solid_that_reaches_the_grids_rim_is_closed(seed):
+    centre = np.random.default_rng(seed).uniform(0, 15, 3)
+    assert solid(balls((centre, 7), size=16)).is_volume
