@@ -30,8 +30,9 @@ def add_character(context: bpy.types.Context, name: str, arrays: Arrays) -> bpy.
     person.location = context.scene.cursor.location
 
     context.view_layer.update()
-    collection = context.collection
-    if collection.library or collection.override_library or not context.layer_collection.is_visible:
+    # Not `context.layer_collection`, which leaves Blender 4.2's context pointing at this scene for good.
+    collection, shown = context.collection, context.view_layer.active_layer_collection.is_visible
+    if collection.library or collection.override_library or not shown:
         collection = context.scene.collection
     collection.objects.link(person)
     armature = _add_posed_armature(context, person, rig, scale) if rig else person

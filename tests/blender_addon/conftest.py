@@ -52,6 +52,9 @@ def addon(bpy):
     bpy.context.preferences.system.use_online_access = True
     yield sys.modules[MODULE]
     bpy.ops.preferences.addon_disable(module=MODULE)
+    # In Blender 4.2, reading `context.layer_collection` or `context.tool_settings` ties the context to the
+    # scene for good. Once another file is opened, the glTF importer then writes into freed memory.
+    assert not isinstance(bpy.context.window.id_data, bpy.types.Scene)
 
 
 @pytest.fixture(autouse=True)

@@ -89,7 +89,7 @@ def test_its_size_follows_the_unit_scale(bpy, add, wall, system, units):
 
 
 def test_it_does_not_vanish_into_a_hidden_collection(bpy, add, child):
-    bpy.context.layer_collection.hide_viewport = True
+    bpy.context.view_layer.active_layer_collection.hide_viewport = True
     person = add(child)
     assert person.visible_get() and person.parent.visible_get()
 
