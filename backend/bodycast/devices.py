@@ -31,8 +31,8 @@ def check_device(name: str | None) -> None:
     if name is None or "torch" in sys.modules:  # then `choose_device` is as quick
         return
     kind = name.partition(":")[0]
-    usual = {"cpu": True, "cuda": _may_have_gpu(), "mps": sys.platform == "darwin", "xpu": True}
-    if not (usual.get(kind) or entry_points(group="torch.backends")):
+    usual = kind in ("cpu", "xpu") or (kind == "mps" and sys.platform == "darwin")
+    if not (usual or (kind == "cuda" and _may_have_gpu()) or entry_points(group="torch.backends")):
         raise _unavailable(name)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from scipy import sparse
 
+from bodycast.mesh import face_normals
 from bodycast.vectors import dot, unit
 from bodycast_training.people.skeleton import BONE, Skeleton
 
@@ -94,12 +95,6 @@ def merge(parts: Sequence[Figure], skeleton: Skeleton | None) -> Figure:
         [p.faces + start for p, start in zip(parts, np.cumsum([0, *counts]), strict=False)]
     )
     return Figure(faces.astype(np.int32), sum((p.materials for p in parts), ()), skeleton, **values)
-
-
-def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
-    """As long as twice the face's area."""
-    a, b, c = (np.take(vertices, corner, axis=0) for corner in faces.T)
-    return np.cross(b - a, c - a)
 
 
 def sum_on_vertices(faces: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from trimesh.triangles import closest_point
 
-from bodycast_training.people.figure import face_normals
+from bodycast.mesh import face_normals
 
 SAMPLES = 100_000
 

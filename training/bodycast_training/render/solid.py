@@ -10,8 +10,8 @@ import numba
 import numpy as np
 from scipy.spatial import KDTree
 
+from bodycast.mesh import face_normals
 from bodycast.vectors import dot, unit
-from bodycast_training.people.figure import face_normals
 from bodycast_training.render.raster import Rasteriser
 from bodycast_training.rotations import frame
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bodycast.mesh import face_normals
 from bodycast.vectors import dot, smoothstep, unit
-from bodycast_training.people.figure import Figure, face_normals, smooth_normals, sum_on_vertices
+from bodycast_training.people.figure import Figure, smooth_normals, sum_on_vertices
 from bodycast_training.people.tailoring import share
 from bodycast_training.render import textiles
 from bodycast_training.render.garments import Garments, base_colors

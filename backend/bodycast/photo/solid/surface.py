@@ -85,9 +85,7 @@ def smooth_the_back(points: np.ndarray, faces: np.ndarray, reach: float) -> np.n
     """Irons out bumps up to about `reach` cells wide on what faces away: they are the network's noise."""
     step, rounds = averaging(edge_graph(faces, len(points))), int(reach**2)
     soft = diffused(step, points.astype(np.float32), rounds)
-    soft += diffused(
-        step, (points - soft).astype(np.float32), rounds
-    )  # gives back the volume that blurring took
+    soft += diffused(step, (points - soft).astype(np.float32), rounds)  # gives back what blurring took
     away = ((vertex_normals(soft, faces)[:, 2:] + 0.45) / 0.5).clip(0, 1)
     # Going all the way would collapse small knobs to a point, which tears the solid when it is welded.
     smooth = points + 0.88 * away * (soft - points)
